@@ -1,0 +1,3 @@
+from sedstudy.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Fronts, intervals and effects, from what a study stored."""

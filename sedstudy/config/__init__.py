@@ -1,0 +1,1 @@
+"""YAML files, the search space and typed options."""

@@ -1,0 +1,158 @@
+"""The space file's form, with `--set` applied. What its parameters mean is `space.py`'s matter."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from sedstudy.config.document import Document, Keys, Strict, load_document, parse_document
+from sedstudy.errors import InputError, suggestion
+
+AXIS_KEYS = {"values", "min", "max", "log", "when"}
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("It should be a number")
+    return value
+
+
+Integer = Annotated[int, BeforeValidator(_not_boolean)]
+Number = Annotated[float, BeforeValidator(_not_boolean)]
+
+
+class Sampler(Strict):
+    type: Literal["tpe", "gp", "nsga2", "random", "grid"] = "tpe"
+    seed: Integer = Field(0, ge=0, lt=2**32)
+
+
+class Pruning(Strict):
+    rungs: list[Annotated[Number, Field(gt=0, lt=1)]] = Field([0.25, 0.4, 0.66], min_length=1)
+    keep: Number = Field(0.5, gt=0, le=1)
+
+    @field_validator("rungs")
+    @classmethod
+    def _rising(cls, rungs: list[float]) -> list[float]:
+        if rungs != sorted(set(rungs)):
+            raise ValueError("Each rung should be later than the one before it")
+        return rungs
+
+
+class Budget(Strict):
+    trials: Integer | None = Field(None, ge=1, le=100_000)
+    hours: Number | None = Field(None, gt=0)
+
+
+class Confirm(Strict):
+    top: int | Literal["all"] = 4
+    seeds: Integer = Field(5, ge=2, le=1000)
+
+    @field_validator("top", mode="before")
+    @classmethod
+    def _count_or_all(cls, top: Any) -> Any:
+        if top != "all" and not (type(top) is int and top >= 1):
+            raise ValueError("It should be 'all' or a whole number from 1")
+        return top
+
+
+class Resources(Strict):
+    gpus: Number | None = Field(None, ge=0, le=1)
+    cpus: Number | None = Field(None, ge=0.01)
+    parallel: Integer | None = Field(None, ge=1, le=10_000)
+
+
+class Study(Strict):
+    data: str | None = None
+    parameters: dict[str, Any] = {}
+    baseline: dict[str, Any] = {}
+    objectives: dict[str, Literal["maximize", "minimize"]] = Field(
+        {"psds1": "maximize", "psds2": "maximize"}, min_length=1
+    )
+    sampler: Sampler = Sampler()
+    pruning: Pruning | None = Pruning()
+    budget: Budget = Budget()
+    confirm: Confirm | None = None
+    resources: Resources = Resources()
+
+
+@dataclass(frozen=True)
+class SpaceFile:
+    path: Path
+    document: Document
+    study: Study
+
+
+def shipped_spaces() -> dict[str, Path]:
+    package = Path(__file__).parent.parent
+    # A wheel holds the spaces inside the package, a checkout beside it.
+    folder = package / "search_spaces" if (package / "search_spaces").is_dir() else package.parent / "search_spaces"
+    return {path.name: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def find_space(name: str | Path) -> Path:
+    path, shipped = Path(name).expanduser(), shipped_spaces()
+    if os.path.isfile(path):
+        return path
+    for candidate in (str(name), f"{name}.yaml"):
+        if candidate in shipped:
+            return shipped[candidate]
+    raise InputError(f"--space {name}: no such file, and no shipped space of that name. {suggestion(path.name, shipped)}")
+
+
+def load_space_file(name: str | Path, overrides: Sequence[str] | Mapping[str, Any] = ()) -> SpaceFile:
+    path = find_space(name)
+    document = load_document(path)
+    for section in ("parameters", "baseline"):
+        if isinstance(document.value.get(section), dict):
+            document.value[section] = _flatten(document, section, (), document.value[section])
+    for key, value in overrides.items() if isinstance(overrides, Mapping) else map(_parse_override, overrides):
+        _override(document, key, value)
+    # For these two, null means "off". For the rest it means "left out".
+    given = {key: value for key, value in document.value.items() if value is not None or key in ("pruning", "confirm")}
+    unknown = {key: None for key in document.value if key not in Study.model_fields}
+    return SpaceFile(path, document, document.validate(Study, unknown | given))
+
+
+def _flatten(document: Document, section: str, keys: Keys, mapping: dict[Any, Any]) -> dict[str, Any]:
+    """Reads `train: {epochs: 2}` as `train.epochs: 2`."""
+    flat: dict[str, Any] = {}
+    for key, value in mapping.items():
+        path = (*keys, str(key))
+        name = ".".join(map(str, path))
+        if isinstance(value, dict) and value and not AXIS_KEYS & set(value):
+            entries = _flatten(document, section, path, value)
+        else:
+            entries = {name: value}
+            document.places[section, name] = document.place((section, *path))
+        if twice := sorted(entries.keys() & flat.keys()):
+            raise document.error((section, *path), f"{twice[0]} is given twice. Keep one of them.")
+        flat |= entries
+    return flat
+
+
+def _parse_override(override: str) -> tuple[str, Any]:
+    key, equals, text = override.partition("=")
+    if not (key.strip() and equals and text.strip()):
+        raise InputError(f"--set {override}: write it as KEY=VALUE, for example --set budget.trials=8.")
+    return key.strip(), parse_document(text, f"--set {override}").value
+
+
+def _override(document: Document, key: str, value: Any) -> None:
+    root = document.value
+    head, _, rest = key.partition(".")
+    if head not in Study.model_fields:
+        head, rest = ("parameters", key) if rest else (head, rest)
+    keys = (head, rest) if rest else (head,)
+    document.places = {path: place for path, place in document.places.items() if path[: len(keys)] != keys}
+    document.places[keys] = f"--set {key}"
+    if not rest:
+        nested = head in ("parameters", "baseline") and isinstance(value, dict)
+        root[head] = _flatten(document, head, (), value) if nested else value
+        return
+    section = root.get(head)
+    root[head] = (section if isinstance(section, dict) else {}) | {rest: value}
+    if head == "parameters" and not isinstance(value, dict) and isinstance(root.get("baseline"), dict):
+        root["baseline"].pop(rest, None)

@@ -1,0 +1,1 @@
+"""Dataset files, label tables, audio, and their checks."""

@@ -1,0 +1,185 @@
+"""The dataset file, and the DESED layouts that need none."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from sedstudy.config.document import Document, Keys, Strict, load_document
+from sedstudy.data.dataset import TRAINING_ROLES, Finding
+from sedstudy.data.labels import label_key
+from sedstudy.data.tables import tidy
+from sedstudy.errors import InputError
+
+_DESED = (
+    ("strong", "train/synthetic21_train/soundscapes", "train/synthetic21_train/soundscapes.tsv"),
+    ("weak", "train/weak", "train/weak.tsv"),
+    ("unlabeled", "train/unlabel_in_domain", None),
+    ("validation", "validation/synthetic21_validation/soundscapes", "validation/synthetic21_validation/soundscapes.tsv"),
+    ("test", "validation/validation", "validation/validation.tsv"),
+)
+_DESED_REAL_STRONG = ("strong", "train/strong_label_real", "train/audioset_strong.tsv")
+
+
+def _as_list(value: Any) -> Any:
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+class _SourceForm(Strict):
+    audio: str
+    labels: str | None = None
+    label_column: str | None = None
+    embeddings: str | None = None
+
+
+_Sources = Annotated[list[_SourceForm], BeforeValidator(_as_list)]
+
+
+class _TrainForm(Strict):
+    strong: _Sources = []
+    crowd: _Sources = []
+    weak: _Sources = []
+    unlabeled: _Sources = []
+
+
+class _DesedForm(Strict):
+    root: str
+    real_strong: bool = False
+
+
+class Split(Strict):
+    validation: float = Field(0, ge=0, lt=1)
+    test: float = Field(0, ge=0, lt=1)
+    seed: int = Field(0, ge=0)
+    group: str | None = None
+
+
+class _DatasetForm(Strict):
+    classes: Any = None
+    desed: _DesedForm | None = None
+    train: _TrainForm = _TrainForm()
+    validation: _Sources = []
+    test: _Sources = []
+    split: Split | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    role: str
+    audio: Path
+    labels: Path | None
+    label_column: str | None = None
+    embeddings: Path | None = None
+
+
+@dataclass
+class DatasetFile:
+    origin: Path
+    sources: list[Source] = field(default_factory=list)
+    classes: dict[str, str] | None = None
+    """Each selected label's class, by `label_key`."""
+    split: Split | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+
+def read_dataset_file(path: Path) -> DatasetFile:
+    """`path` is a dataset file, a folder that holds one, or a DESED root."""
+    path = Path(os.path.abspath(path.expanduser()))
+    if not os.path.exists(path):
+        raise InputError(f"{path}: no such file or folder. Give a dataset file, a folder that holds one, or a DESED root.")
+    if not path.is_dir():
+        return _read_yaml(path)
+    files = sorted(file for file in path.glob("*.y*ml") if file.suffix in (".yaml", ".yml"))
+    named = [file for file in files if file.stem == "dataset"]
+    if not named and any((base / "metadata/train").is_dir() for base in (path, path / "dcase_synth")):
+        return _add_desed(DatasetFile(path), path, real_strong=False)
+    if len(named or files) != 1:
+        raise InputError(f"{path}: holds no dataset.yaml, and is no DESED root (audio/ and metadata/). Name the dataset file.")
+    return _read_yaml((named or files)[0])
+
+
+def _read_yaml(path: Path) -> DatasetFile:
+    document = load_document(path, scalars_as_text=True)
+    form = document.validate(_DatasetForm, document.value)
+    file = DatasetFile(path, classes=_read_classes(document, form.classes), split=form.split)
+    if form.desed:
+        _add_desed(file, _existing(document, ("desed", "root"), path, form.desed.root), form.desed.real_strong)
+    listed = [(("train", role), getattr(form.train, role)) for role in TRAINING_ROLES]
+    for keys, sources in [*listed, (("validation",), form.validation), (("test",), form.test)]:
+        file.sources += [_source(document, keys, index, path, source) for index, source in enumerate(sources)]
+
+    roles = {source.role for source in file.sources}
+    split = form.split or Split()
+    if not roles & {"strong", "crowd", "weak"}:
+        raise document.error(("train",), "'train' needs a 'strong', 'weak' or 'crowd' source.")
+    if "validation" not in roles and not split.validation:
+        raise document.error((), "'validation' is missing. Give its source, or ask for 'split: {validation: 0.2}'.")
+    for role in ("validation", "test"):
+        if getattr(split, role) and role in roles:
+            raise document.error(("split", role), f"'{role}' has both a source and a share. Keep one.")
+    if form.split and not roles & {"strong", "crowd"}:
+        raise document.error(("split",), "a split draws on strong or crowd clips, and there are none.")
+    if split.validation + split.test >= 1:
+        raise document.error(("split",), "the shares leave nothing to train on.")
+    return file
+
+
+def _source(document: Document, keys: Keys, index: int, path: Path, form: _SourceForm) -> Source:
+    role = str(keys[-1])
+    keys = (*keys, index) if (*keys, index) in document.places else keys
+    if form.labels is None and role != "unlabeled":
+        raise document.error(keys, f"the {role} source needs 'labels'.")
+    audio = _existing(document, (*keys, "audio"), path, form.audio)
+    if not audio.is_dir():
+        raise document.error((*keys, "audio"), f"{audio} is a file. 'audio' is the folder that holds the recordings.")
+    labels = None if form.labels is None else _existing(document, (*keys, "labels"), path, form.labels)
+    embeddings = None if form.embeddings is None else _existing(document, (*keys, "embeddings"), path, form.embeddings)
+    return Source(role, audio, labels, form.label_column, embeddings)
+
+
+def written_path(text: str, beside: Path) -> Path:
+    """A path in a file, which may have been written on Windows, relative to that file."""
+    return beside.parent / os.path.expanduser(text.replace("\\", "/"))
+
+
+def _existing(document: Document, keys: Keys, beside: Path, text: str) -> Path:
+    path = written_path(text, beside)
+    if not os.path.exists(path):
+        raise document.error(keys, f"{path} does not exist. Paths are relative to the dataset file.")
+    return path
+
+
+def _read_classes(document: Document, value: Any) -> dict[str, str] | None:
+    """Each entry is a label, or `class: label` or `class: [labels]` to rename and join."""
+    if value is None:
+        return None
+    classes: dict[str, str] = {}
+    for index, entry in enumerate(_as_list(value)):
+        for name, labels in entry.items() if isinstance(entry, dict) else [(entry, [])]:
+            for label in [name, *_as_list(labels)]:
+                if not (isinstance(label, str) and label.strip()):
+                    raise document.error(("classes", index), "a class is a name, or 'name: [labels]'. Quote the word null.")
+                if classes.setdefault(label_key(label), tidy(name)) != tidy(name):
+                    raise document.error(("classes", index), f"'{label}' is given to two classes.")
+    if not classes:
+        raise document.error(("classes",), "'classes' is empty. Leave it out to use every label.")
+    return classes
+
+
+def _add_desed(file: DatasetFile, root: Path, real_strong: bool) -> DatasetFile:
+    bases = (root, root / "dcase_synth")
+    for role, audio_name, table_name in (*_DESED, _DESED_REAL_STRONG) if real_strong else _DESED:
+        folders = [base / "audio" / f"{audio_name}{twin}" for twin in ("", "_16k") for base in bases]
+        audio = next((folder for folder in folders if folder.is_dir() and any(folder.iterdir())), None)
+        tables = [base / "metadata" / table_name for base in bases] if table_name else []
+        table = next((table for table in tables if table.is_file()), None)
+        if audio and (table or not tables):
+            file.sources.append(Source(role, audio, table))
+        elif audio or table or role in ("strong", "validation"):
+            lacking = tables[0] if audio else folders[0]
+            raise InputError(f"{lacking}: DESED's {role} part is missing here. Add it, or list what you have in a dataset file.")
+        else:
+            file.findings.append(Finding("absent_part", str(folders[0]), f"not there, so the study has no {role} clips"))
+    return file

@@ -1,0 +1,102 @@
+"""From a dataset file to a checked dataset, with a finding for all that was left out or repaired."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from sedstudy.data.dataset import ROLES, TRAINING_ROLES, Clip, Dataset, Finding
+from sedstudy.data.dataset_file import DatasetFile, Split, read_dataset_file
+from sedstudy.data.labels import label_key, spellings
+from sedstudy.data.leaks import find_twins
+from sedstudy.data.limits import MAX_ANNOTATORS
+from sedstudy.data.probing import Probe
+from sedstudy.data.sources import Listing, load_clips, read_listing
+from sedstudy.data.splitting import choose_split
+from sedstudy.errors import InputError, count, nearest, some_of
+from sedstudy.progress import Progress
+
+
+def load_dataset(path: Path, progress: Progress, stored_split: Mapping[str, str] | None = None) -> Dataset:
+    """A study passes the split that it stored, which then stands as long as the recordings are the same."""
+    file = read_dataset_file(path)
+    listings = [read_listing(source, file.split.group if file.split else None) for source in file.sources]
+    annotators = {who for listing in listings for clip in listing.clips.values() for who in clip.marks}
+    if len(annotators) > MAX_ANNOTATORS:
+        raise InputError(f"{file.origin}: {len(annotators):,} annotators, more than the limit of {MAX_ANNOTATORS:,}.")
+    classes, class_of, findings = _vocabulary(file, listings)
+    dataset = Dataset(file.origin, classes, {role: [] for role in ROLES}, [*file.findings, *findings])
+    probes: dict[str, Probe] = {}
+    for listing in listings:
+        clips, findings = load_clips(listing, class_of, progress)
+        dataset.parts[listing.source.role] += [clip for clip, _ in clips]
+        dataset.findings.extend(findings)
+        probes |= {probe.digest: probe for _, probe in clips}
+    if file.split:
+        _apply_split(dataset, file.split, stored_split or {})
+    _remove_leaks(dataset, probes)
+    _check_classes(dataset, [label for listing in listings for clip in listing.clips.values() for label in clip.labels])
+    return dataset
+
+
+def _vocabulary(file: DatasetFile, listings: Sequence[Listing]) -> tuple[list[str], dict[str, int], list[Finding]]:
+    origin = str(file.origin)
+    labels = [label for listing in listings for clip in listing.clips.values() for label in clip.labels]
+    selected = [label for label in labels if file.classes is None or label_key(label) in file.classes]
+    found = spellings([*selected, *(file.classes or {}).values()], origin)
+    names = file.classes or {key: variants[0] for key, variants in sorted(found.items())}
+    classes = list(dict.fromkeys(names.values()))
+    findings = []
+    if varied := [" = ".join(variants) for variants in found.values() if len(variants) > 1]:
+        findings.append(Finding("spelling", origin, "labels that differ only in case are one class", varied))
+    if unselected := sorted(set(labels) - set(selected)):
+        findings.append(Finding("unselected", origin, f"{count(len(unselected), 'label')} not among 'classes' left out", unselected))
+    return classes, {key: classes.index(name) for key, name in names.items()}, findings
+
+
+def _apply_split(dataset: Dataset, split: Split, stored: Mapping[str, str]) -> None:
+    parts = dataset.parts
+    labelled = [*parts["strong"], *parts["crowd"]]
+    same_recordings = stored.keys() == {clip.digest for clip in labelled}
+    dataset.split.update(stored if same_recordings else choose_split(labelled, split, str(dataset.origin)))
+    held: dict[str, Clip] = {}
+    for clip in labelled:
+        # A recording with both exact and crowd labels is scored on the exact ones.
+        if dataset.split[clip.digest] != "train" and held.setdefault(clip.digest, clip) is clip:
+            parts[dataset.split[clip.digest]].append(clip)
+    held_groups = {clip.group for clip in held.values() if clip.group}
+    for role in TRAINING_ROLES:
+        related = [clip.name for clip in parts[role] if clip.group in held_groups and clip.digest not in held]
+        if related:
+            message = f"{count(len(related), f'{role} clip')} of a held-out {split.group} removed from training"
+            dataset.findings.append(Finding("leak", str(dataset.origin), message, related))
+        was_split = held.keys() if role in ("strong", "crowd") else ()
+        parts[role] = [clip for clip in parts[role] if clip.digest not in was_split and clip.group not in held_groups]
+
+
+def _remove_leaks(dataset: Dataset, probes: Mapping[str, Probe]) -> None:
+    parts, origin = dataset.parts, str(dataset.origin)
+    held_out = [*parts["validation"], *parts["test"]]
+    for role in (*TRAINING_ROLES, "validation"):
+        twins = find_twins(parts[role], parts["test"] if role == "validation" else held_out, probes)
+        if not twins:
+            continue
+        names = [f"{parts[role][index].path} = {twin.path}" for index, twin in twins.items()]
+        if role == "validation" and 2 * len(twins) > min(len(parts["validation"]), len(parts["test"])):
+            raise InputError(f"{origin}: validation and test share {count(len(twins), 'clip')}, more than half of one: {some_of(names, 2)}.")
+        where = "test" if role == "validation" else "validation or test"
+        message = f"{count(len(twins), f'{role} clip')} removed, as the same audio is in {where}"
+        dataset.findings.append(Finding("leak", origin, message, names))
+        parts[role] = [clip for index, clip in enumerate(parts[role]) if index not in twins]
+    if not (parts["strong"] or parts["crowd"] or parts["weak"]):
+        raise InputError(f"{origin}: every labelled training clip is also in validation or test. Use 'split' to divide them.")
+
+
+def _check_classes(dataset: Dataset, labels: Sequence[str]) -> None:
+    origin, written = str(dataset.origin), set(labels)
+    for side, roles in (("training", TRAINING_ROLES), ("validation", ("validation",))):
+        seen = {label for role in roles for clip in dataset.parts[role] for label in clip.tags}
+        if not seen:
+            raise InputError(f"{origin}: no {side} clip has an event of any class. The labels are: {some_of(sorted(written)) or 'none'}.")
+        for name in (name for label, name in enumerate(dataset.classes) if label not in seen):
+            near = nearest(name, sorted(label for label in written if label_key(label) != label_key(name)))
+            message = f"the class '{name}' has no {side} example" + (f" (the nearest label is '{near}')" if near else "")
+            dataset.findings.append(Finding("empty_class", origin, message))

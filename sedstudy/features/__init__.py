@@ -1,0 +1,1 @@
+"""Mel features and their cache."""

@@ -1,0 +1,1 @@
+"""Scoring whole recordings with trained weights."""

@@ -1,0 +1,89 @@
+"""The F1s and error rates of one set of detections, and the thresholds that are best for them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sedstudy.metrics import counting
+from sedstudy.metrics.counting import Counts
+from sedstudy.metrics.events import Events, Floats, Spans, Truth
+from sedstudy.metrics.frames import Frames
+from sedstudy.metrics.names import DETECTION_METRICS, family_and_measure
+
+THRESHOLD_GRID = np.arange(1, 100) / 100
+
+
+class Scores(NamedTuple):
+    metrics: dict[str, float]
+    per_class: dict[str, dict[str, float]]
+    """By metric, then by class."""
+
+
+def _count(family: str, truth: Truth, events: Spans, detections: Spans, segment: int) -> Counts:
+    if family == "event":
+        return counting.event_counts(events, detections)
+    if family == "intersection":
+        return counting.intersection_counts(events, detections, truth.durations)
+    if family == "segment":
+        return counting.segment_counts(events, detections, segment)
+    return counting.clip_counts(events, detections)
+
+
+def score_detections(truth: Truth, detections: Events, segment: int) -> Scores:
+    counts = {
+        family: [_count(family, truth, *pair, segment) for pair in zip(truth.events, detections, strict=True)]
+        for family in ("event", "intersection", "segment", "clip")
+    }
+    scores = Scores({}, {})
+    for name in DETECTION_METRICS:
+        family, measure = family_and_measure(name)
+        if name == "segment_er_micro":
+            scores.metrics[name] = _segment_error_rate(truth, detections, segment)
+        elif name.endswith("_micro"):
+            scores.metrics[name] = getattr(Counts(*map(sum, zip(*counts[family], strict=True))), measure)
+        else:
+            values = {truth.classes[label]: getattr(counts[family][label], measure) for label in truth.present}
+            scores.per_class[name] = values
+            scores.metrics[name] = sum(values.values()) / len(values)
+    return scores
+
+
+def _segment_error_rate(truth: Truth, detections: Events, segment: int) -> float:
+    """A miss and a false alarm in one segment are one substitution, so a segment's errors are the larger count."""
+    true = [counting.active_segments(spans, segment) for spans in truth.events]
+    found = [counting.active_segments(spans, segment) for spans in detections]
+    missed = np.concatenate([np.setdiff1d(a, b, assume_unique=True) for a, b in zip(true, found, strict=True)])
+    false = np.concatenate([np.setdiff1d(b, a, assume_unique=True) for a, b in zip(true, found, strict=True)])
+    keys, index = np.unique(np.concatenate([missed, false]), return_inverse=True)
+    per_segment = [np.bincount(part, minlength=len(keys)) for part in np.split(index, [len(missed)])]
+    return int(np.maximum(*per_segment).sum()) / sum(map(len, true))
+
+
+def tune_threshold(metric: str, truth: Truth, label: int, frames: Frames, scores: Floats, segment: int) -> float:
+    """The class's best threshold for `metric`."""
+    events = truth.events[label]
+    if not events.size:
+        return 0.5
+    merits = np.array([_merit(metric, truth, events, frames.detect(scores, level), segment) for level in THRESHOLD_GRID])
+    best = np.flatnonzero(merits == merits.max())
+    # The middle of a tie is the least likely to fall off its edge on other data.
+    return float(THRESHOLD_GRID[best[len(best) // 2]])
+
+
+def best_merits(
+    metric: str, truth: Truth, label: int, frames: Frames, scores: Floats, segment: int, subsets: Sequence[NDArray[np.bool_]]
+) -> list[float]:
+    """On each subset of the clips, the class's merit at the best of a few thresholds."""
+    events, candidates = truth.events[label], [frames.detect(scores, level) for level in THRESHOLD_GRID[9::10]]
+    return [
+        max(_merit(metric, truth, events.where(among[events.clips]), found.where(among[found.clips]), segment) for found in candidates)
+        for among in subsets
+    ]
+
+
+def _merit(metric: str, truth: Truth, events: Spans, detections: Spans, segment: int) -> float:
+    family, measure = family_and_measure(metric)
+    counts = _count(family, truth, events, detections, segment)
+    return -counts.er if measure == "er" else counts.f1

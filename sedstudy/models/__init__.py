@@ -1,0 +1,1 @@
+"""Networks, pooling, attention, losses, crowd layers and augmentations."""

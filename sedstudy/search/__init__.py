@@ -1,0 +1,1 @@
+"""Which trial comes next and which goes on, with Optuna's journal as the record."""

@@ -1,0 +1,1 @@
+"""One trial: batches, the mean teacher, checkpoints and validation."""

@@ -1,0 +1,66 @@
+"""The options of the training recipe. Their defaults are the DCASE 2022 Task 4 baseline."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sedstudy.options import option
+
+
+@dataclass
+class TrainOptions:
+    epochs: int = option(200, "Epochs of each trial.", ge=1, le=100_000)
+    steps_per_epoch: int | None = option(None, "By default an epoch ends when the first source runs out.", ge=1)
+    seed: int = option(0, "Shared by all search trials. Confirmation uses the seeds after it.", ge=0, lt=2**31)
+    clip_seconds: float = option(10.0, "What the network sees at once. Longer recordings are windowed.", ge=0.1, le=600)
+    batch_strong: int = option(12, "Strong and crowd clips in a batch.", ge=1, le=4096)
+    batch_weak: int = option(12, "Weak clips in a batch.", ge=1, le=4096)
+    batch_unlabeled: int = option(24, "Unlabeled clips in a batch.", ge=1, le=4096)
+    crowd_unit: Literal["clip", "annotation"] = option(
+        "clip", "What a batch draws: a crowd clip with all its annotations, or with one of them."
+    )
+    teacher_decay: float = option(0.999, "The factor of the teacher's moving average.", ge=0, lt=1)
+    precision: Literal["auto", "fp32", "bf16"] = option(
+        "auto", "Of the convolutions in training. `auto` is bf16 where the hardware has it."
+    )
+
+
+@dataclass
+class OptimizerOptions:
+    algorithm: Literal["adam", "adamw"] = option("adam", "AdamW decouples the weight decay.")
+    lr: float = option(1e-3, "The peak learning rate.", gt=0)
+    weight_decay: float = option(0.0, "Crowd layers are exempt.", ge=0)
+    warmup: float = option(0.25, "The share of steps over which the rate and the consistency loss ramp up.", ge=0, le=1)
+    decay: Literal["none", "cosine"] = option("none", "What the rate does after the warm-up.")
+
+
+@dataclass
+class StrongOptions:
+    weight: float = option(1.0, "The weight of the strong branch.", ge=0)
+
+
+@dataclass
+class WeakOptions:
+    weight: float = option(1.0, "The weight of the weak branch.", ge=0)
+    from_strong: bool = option(False, "Gives strong and crowd clips a weak loss too.")
+
+
+@dataclass
+class ConsistencyOptions:
+    weight: float = option(2.0, "The weight of the mean teacher's branch after the warm-up.", ge=0)
+
+
+@dataclass
+class EvalOptions:
+    model: Literal["student", "teacher"] = option("student", "The weights that are scored and exported.")
+    segment: float = option(1.0, "Seconds per segment, for the segment metrics.", ge=0.01, le=3600)
+    thresholds: float | Literal["tuned"] = option(
+        0.5, "One number, or `tuned` per class on validation, which is the default where an F1 or error rate is an objective."
+    )
+    annotators: Literal["majority", "each"] = option(
+        "majority", "Where validation or test clips have several annotators: the truth is their vote, or each in turn."
+    )
+    every: int = option(0, "Also scores every so many epochs, for finer learning curves. 0 scores at rungs and the end.", ge=0)
+
+    def __post_init__(self) -> None:
+        if self.thresholds != "tuned" and not 0 < float(self.thresholds) < 1:
+            raise ValueError(f"eval.thresholds is {self.thresholds}. It should be between 0 and 1, or 'tuned'.")

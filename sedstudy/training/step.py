@@ -1,0 +1,127 @@
+"""The mean teacher's training step."""
+
+import copy
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sedstudy.models.augmentations import AUGMENTATIONS, CUSTOM_AUGMENTATION
+from sedstudy.models.base import Sizes
+from sedstudy.models.batch import EXACT, Batch
+from sedstudy.models.crowd import CROWD, CrowdLayer
+from sedstudy.models.detector import Detector, Prediction
+from sedstudy.models.losses import STRONG_LOSS, WEAK_LOSS
+from sedstudy.options import Settings, options_from
+from sedstudy.training.hardware import has_bf16
+from sedstudy.training.options import ConsistencyOptions, EvalOptions, OptimizerOptions, StrongOptions, TrainOptions, WeakOptions
+
+BRANCHES = ("strong", "weak", "consistency")
+
+
+class MeanTeacher(torch.nn.Module):
+    def __init__(self, settings: Settings, sizes: Sizes, device: torch.device) -> None:
+        super().__init__()
+        self.recipe = options_from(settings, "train", TrainOptions)
+        self.schedule = options_from(settings, "optimizer", OptimizerOptions)
+        self.strong = options_from(settings, "loss.strong", StrongOptions)
+        self.weak = options_from(settings, "loss.weak", WeakOptions)
+        self.consistency = options_from(settings, "loss.consistency", ConsistencyOptions)
+        self.scores_teacher = options_from(settings, "eval", EvalOptions).model == "teacher"
+        self.bf16 = self.recipe.precision == "bf16" or (self.recipe.precision == "auto" and has_bf16(device))
+
+        torch.manual_seed(self.recipe.seed)
+        self.student = Detector(settings, sizes)
+        needs_teacher = self.consistency.weight > 0 or self.scores_teacher
+        self.teacher = copy.deepcopy(self.student).requires_grad_(False) if needs_teacher else None
+        self.crowd: CrowdLayer = CROWD.build(settings, sizes)
+        self.strong_loss, self.weak_loss = STRONG_LOSS.build(settings, sizes), WEAK_LOSS.build(settings, sizes)
+        self.augmentations = torch.nn.ModuleList(
+            part(options_from(settings, prefix, part.Options), sizes) for prefix, part in AUGMENTATIONS.items()
+        )
+        self.custom_augmentation = CUSTOM_AUGMENTATION.build(settings, sizes)
+        self.to(device)
+        self.optimizer = self._make_optimizer(device)
+
+    @property
+    def scored(self) -> Detector:
+        return self.teacher if self.scores_teacher and self.teacher is not None else self.student
+
+    def _make_optimizer(self, device: torch.device) -> torch.optim.Optimizer:
+        shared = [*self.student.parameters(), *self.strong_loss.parameters(), *self.weak_loss.parameters()]
+        groups: list[dict[str, Any]] = [
+            {"params": shared, "weight_decay": self.schedule.weight_decay, "scale": 1.0},
+            {"params": list(self.crowd.parameters()), "weight_decay": 0.0, "scale": getattr(self.crowd.options, "lr_scale", 1.0)},
+        ]
+        algorithm = torch.optim.AdamW if self.schedule.algorithm == "adamw" else torch.optim.Adam
+        return algorithm(groups, fused=device.type in ("cpu", "cuda"))
+
+    def step(self, batch: Batch, random: np.random.Generator, number: int, total: int) -> Tensor:
+        """Trains step `number` of `total`, counted from 1. Returns the weighted loss of each of `BRANCHES`."""
+        ramp, rate = schedule_at(self.schedule, number, total)
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate * group["scale"]
+        losses = self.losses(self.augment(batch, random), ramp)
+        self.optimizer.zero_grad()
+        (losses.sum() + self.crowd.penalty()).backward()
+        self.optimizer.step()
+        if self.teacher is not None:
+            decay = min(1 - 1 / (number + 1), self.recipe.teacher_decay)
+            with torch.no_grad():
+                torch._foreach_lerp_(list(self.teacher.parameters()), list(self.student.parameters()), 1 - decay)
+        return losses.detach()
+
+    def augment(self, batch: Batch, random: np.random.Generator) -> Batch:
+        # A stream each, so that trials with one seed share the draws of the augmentations that they share.
+        *streams, last = random.spawn(len(self.augmentations) + 1)
+        for augmentation, stream in zip(self.augmentations, streams, strict=True):
+            if stream.random() < augmentation.options.probability:  # type: ignore[union-attr]
+                batch = augmentation(batch, stream)
+        return self.custom_augmentation(batch, last)
+
+    def losses(self, batch: Batch, ramp: float) -> Tensor:
+        inputs = (batch.decibels, batch.mask if batch.padded else None, batch.embeddings, self.bf16)
+        # The teacher goes first, so that its activations are freed before the student's are kept.
+        with torch.no_grad():
+            target = None if self.teacher is None else self.teacher(*inputs)
+        prediction = self.student(*inputs)
+        strong = weak = consistency = batch.decibels.new_zeros(())
+        if self.strong.weight > 0 and batch.strong_clips:
+            strong = self.strong.weight * self._strong_branch(batch, prediction)
+        if self.weak.weight > 0 and (len(batch.tags) or self.weak.from_strong):
+            weak = self.weak.weight * self._weak_branch(batch, prediction)
+        if self.consistency.weight > 0 and target is not None:
+            frames = ((prediction.frames - target.frames).square().mean(2) * batch.mask).sum() / batch.mask.sum()
+            consistency = self.consistency.weight * ramp * (frames + (prediction.tags - target.tags).square().mean())
+        return torch.stack([strong, weak, consistency])
+
+    def _strong_branch(self, batch: Batch, prediction: Prediction) -> Tensor:
+        logits = prediction.logits.index_select(0, batch.label_clips)
+        probabilities = logits.sigmoid()
+        if self.crowd.sizes.annotators:
+            through_layer = self.crowd(logits, batch.label_annotators.clamp_min(0))
+            probabilities = torch.where((batch.label_annotators == EXACT)[:, None, None], probabilities, through_layer)
+        weights = batch.mask[batch.label_clips] * batch.label_shares[:, None]
+        return self.strong_loss(probabilities, batch.labels, weights[..., None])
+
+    def _weak_branch(self, batch: Batch, prediction: Prediction) -> Tensor:
+        tags, targets = prediction.tags[batch.strong_clips :][: len(batch.tags)], batch.tags
+        shares = tags.new_ones(len(tags))
+        if self.weak.from_strong:
+            tags = torch.cat([tags, prediction.tags.index_select(0, batch.label_clips)])
+            targets = torch.cat([targets, batch.labels.amax(1)])
+            # Each clip counts once, or a crowd of ninety would drown the weak clips.
+            per_clip = shares.new_zeros(batch.strong_clips).index_add_(0, batch.label_clips, batch.label_shares)
+            shares = torch.cat([shares, batch.label_shares / per_clip[batch.label_clips]])
+        return self.weak_loss(tags[:, None], targets[:, None], shares[:, None, None])
+
+
+def schedule_at(options: OptimizerOptions, number: int, total: int) -> tuple[float, float]:
+    """The ramp, which rises to 1 over the warm-up, and the learning rate."""
+    warmup = options.warmup * total
+    ramp = math.exp(-5 * (1 - min(number / warmup, 1)) ** 2) if warmup else 1.0
+    decayed = options.decay == "cosine" and number > warmup
+    decay = (1 + math.cos(math.pi * (number - warmup) / (total - warmup + 1))) / 2 if decayed else 1.0
+    return ramp, options.lr * ramp * decay
