@@ -27,6 +27,11 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"{path}: {error.strerror}.") from None
 
 
+def written_path(text: str, beside: Path) -> Path:
+    """A path in a file, which may have been written on Windows, relative to that file."""
+    return beside.parent / os.path.expanduser(text.replace("\\", "/"))
+
+
 def write_atomically(path: Path, content: bytes | str, staging: Path | None = None) -> None:
     """Write beside `path`, or in `staging` on the same file system, then rename."""
     partial = (staging or path.parent) / f".{path.name}.{uuid.uuid4().hex[:8]}.partial"

@@ -3,7 +3,9 @@
 import copy
 import dataclasses
 import importlib
+import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from sedstudy.errors import InputError, suggestion
@@ -25,6 +27,12 @@ def option(default: Any, description: str, **bounds: float) -> Any:
 def options_from(settings: Settings, prefix: str, options_class: type[T]) -> T:
     names = [field.name for field in dataclasses.fields(options_class)]  # type: ignore[arg-type]
     return options_class(**{name: settings[f"{prefix}.{name}"] for name in names if f"{prefix}.{name}" in settings})
+
+
+def allow_imports_from(folder: Path) -> None:
+    """Last on the path, so that a file there cannot hide an installed package."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
 
 
 def is_plugin(name: str) -> bool:

@@ -1,6 +1,5 @@
 """How long-running work tells the user what it is doing."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -35,7 +34,3 @@ class Progress:
     def study(self, read_status: Callable[[], dict[str, Any]]) -> Iterator[None]:
         """Surrounds a running study, for displays that show its status live."""
         yield
-
-
-def usable_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

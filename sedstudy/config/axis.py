@@ -37,7 +37,9 @@ class Axis:
         return self.name in settings and all(settings.get(name) in values for name, values in self.when.items())
 
     def contains(self, value: Any) -> bool:
-        return value in self.values if self.values else isinstance(value, int | float) and self.low <= value <= self.high
+        return (
+            value in self.values if self.values else isinstance(value, int | float) and self.low <= value <= self.high
+        )
 
     def draw(self, generator: random.Random) -> Any:
         if self.choices is not None:

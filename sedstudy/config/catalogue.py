@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import pydantic
 
 from sedstudy.config.document import brief, explain
-from sedstudy.errors import InputError
+from sedstudy.errors import InputError, suggestion
 from sedstudy.options import Settings, Slot, options_from
 
 
@@ -29,7 +29,10 @@ class Option:
         return pydantic.TypeAdapter(annotation, config=pydantic.ConfigDict(allow_inf_nan=False))
 
     def accepts(self, kind: type) -> bool:
-        return kind in (self.annotation, *(() if typing.get_origin(self.annotation) is list else typing.get_args(self.annotation)))
+        return kind in (
+            self.annotation,
+            *(() if typing.get_origin(self.annotation) is list else typing.get_args(self.annotation)),
+        )
 
     def check(self, value: Any) -> Any:
         """The value as its declared type, in the form that JSON gives back."""
@@ -85,6 +88,15 @@ class Catalogue:
         """`chosen` with defaults added, and without the options of types that it did not choose."""
         options = self.options(chosen)
         return {name: chosen.get(name, options[name].default) for name in sorted(options)}
+
+    def checked(self, given: Settings) -> dict[str, Any]:
+        """`complete`, for settings that have not been checked yet."""
+        options = self.options(given)
+        for name in given.keys() - options.keys():
+            raise InputError(f"unknown option '{name}'. {suggestion(name, options)}")
+        settings = self.complete({name: options[name].check(value) for name, value in given.items()})
+        self.check_together(settings)
+        return settings
 
     def check_together(self, settings: Settings) -> None:
         """Runs the rules that span options, which stand in each class's `__post_init__`."""

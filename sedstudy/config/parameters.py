@@ -78,7 +78,9 @@ class _Reader:
         for section in ("parameters", "baseline"):
             entry = getattr(self.study, section).get(key)
             names = entry.get("values") if isinstance(entry, dict) else [entry]
-            yield from (((section, key), name) for name in (names if isinstance(names, list) else []) if isinstance(name, str))
+            yield from (
+                ((section, key), name) for name in (names if isinstance(names, list) else []) if isinstance(name, str)
+            )
 
     def _declared(self, keys: Keys, name: str) -> list[Option]:
         if name in self.options:
@@ -87,7 +89,9 @@ class _Reader:
             raise self.document.error(keys, f"{name} is an option of '{self.owners[name]}', which no trial chooses.")
         stem, _, last = name.rpartition(".")
         if stem in self.options:
-            raise self.document.error(keys, f"unknown key '{last}' in {stem}. {suggestion(last, _AxisForm.model_fields)}")
+            raise self.document.error(
+                keys, f"unknown key '{last}' in {stem}. {suggestion(last, _AxisForm.model_fields)}"
+            )
         raise self.document.error(keys, f"unknown option '{name}'. {suggestion(name, self.options)}")
 
     def value(self, keys: Keys, name: str, value: Any) -> Any:
@@ -112,7 +116,7 @@ class _Reader:
             return Axis(name, values, when=when)
         if form.values is not None or form.min is None or form.max is None:
             raise self.document.error(keys, f"{name} needs either 'values', or both 'min' and 'max'.")
-        if not (option.accepts(int) or option.accepts(float)) or name.startswith("features."):
+        if not (option.accepts(int) or option.accepts(float)) or name.startswith(("features.", "embeddings.")):
             raise self.document.error(keys, f"{name} cannot be searched over a range. List its 'values'.")
         low, high = self.value(keys, name, form.min), self.value(keys, name, form.max)
         if not (isinstance(low, int | float) and isinstance(high, int | float) and low < high):

@@ -98,7 +98,9 @@ class Space:
         probes = space.probes()[1:]
         reasons = {axis.name: space._why_dead(axis, probes) for axis in self.axes}
         dropped = {name: reason for name, reason in reasons.items() if reason}
-        return dataclasses.replace(space, axes=[axis for axis in self.axes if axis.name not in dropped], dropped=dropped)
+        return dataclasses.replace(
+            space, axes=[axis for axis in self.axes if axis.name not in dropped], dropped=dropped
+        )
 
     def _why_dead(self, axis: Axis, probes: list[dict[str, Any]]) -> str | None:
         reasons = []

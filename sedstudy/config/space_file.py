@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from sedstudy.config.document import Document, Keys, Strict, load_document, parse_document
 from sedstudy.errors import InputError, suggestion
+from sedstudy.files import written_path
 
 AXIS_KEYS = {"values", "min", "max", "log", "when"}
 
@@ -66,6 +67,7 @@ class Resources(Strict):
 
 class Study(Strict):
     data: str | None = None
+    plugins: str = "."
     parameters: dict[str, Any] = {}
     baseline: dict[str, Any] = {}
     objectives: dict[str, Literal["maximize", "minimize"]] = Field(
@@ -84,6 +86,10 @@ class SpaceFile:
     document: Document
     study: Study
 
+    def resolve(self, written: str) -> Path:
+        """A path in the file is relative to the file."""
+        return written_path(written, self.path.absolute())
+
 
 def shipped_spaces() -> dict[str, Path]:
     package = Path(__file__).parent.parent
@@ -99,7 +105,9 @@ def find_space(name: str | Path) -> Path:
     for candidate in (str(name), f"{name}.yaml"):
         if candidate in shipped:
             return shipped[candidate]
-    raise InputError(f"--space {name}: no such file, and no shipped space of that name. {suggestion(path.name, shipped)}")
+    raise InputError(
+        f"--space {name}: no such file, and no shipped space of that name. {suggestion(path.name, shipped)}"
+    )
 
 
 def load_space_file(name: str | Path, overrides: Sequence[str] | Mapping[str, Any] = ()) -> SpaceFile:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sedstudy.data.labels import AUDIO_SUFFIXES, without_audio_suffix
 from sedstudy.data.tables import tidy
 from sedstudy.errors import InputError
+from sedstudy.metrics.events import SECOND
 
 BLOCK_VALUES = 1 << 20
 
@@ -32,10 +33,16 @@ def files_under(folder: Path, suffixes: Sequence[str] = AUDIO_SUFFIXES) -> dict[
     found, seen = {}, set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(parent))
-        folders[:] = sorted(name for name in folders if name[0] != "." and os.path.realpath(f"{parent}/{name}") not in seen)
+        folders[:] = sorted(
+            name for name in folders if name[0] != "." and os.path.realpath(f"{parent}/{name}") not in seen
+        )
         base = Path(parent)
         prefix = "".join(f"{part}/" for part in base.relative_to(folder).parts)
-        found |= {tidy(prefix + name): base / name for name in files if name[0] != "." and name.lower().endswith(tuple(suffixes))}
+        found |= {
+            tidy(prefix + name): base / name
+            for name in files
+            if name[0] != "." and name.lower().endswith(tuple(suffixes))
+        }
     return dict(sorted(found.items()))
 
 
@@ -91,3 +98,8 @@ def resampled_blocks(path: Path, rate: int) -> Iterator[Samples]:
         stream = soxr.ResampleStream(file.samplerate, rate, 1)
         yield from map(stream.resample_chunk, mono_blocks(file, path))
         yield stream.resample_chunk(np.zeros(0, dtype=np.float32), last=True)
+
+
+def duration_of(path: Path) -> int:
+    with open_audio(path) as file:
+        return round(sum(map(len, mono_blocks(file, path))) * SECOND / file.samplerate)

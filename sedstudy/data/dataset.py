@@ -1,6 +1,5 @@
 """A checked dataset, as training and scoring use it."""
 
-import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -74,22 +73,32 @@ class Dataset:
         """The truth of a scored part, and for each of its clips the index of its recording in that part."""
         scored: list[tuple[int, str, list[Event]]] = []
         for index, clip in enumerate(self.parts[role]):
-            if annotators == "each" and len(clip.annotations) > 1:
+            if len(clip.annotations) == 1:
+                scored.append((index, clip.name, *clip.annotations.values()))
+            elif annotators == "each":
                 scored += [(index, f"{clip.name} ({name})", events) for name, events in clip.annotations.items()]
             else:
                 scored.append((index, clip.name, majority(list(clip.annotations.values()))))
         rows = ((position, *event) for position, (_, _, events) in enumerate(scored) for event in events)
         recordings = [index for index, _, _ in scored]
         durations = np.array([self.parts[role][index].duration for index in recordings], dtype=np.int64)
-        return Truth([name for _, name, _ in scored], durations, self.classes, events_from_rows(rows, len(self.classes))), recordings
+        return Truth(
+            [name for _, name, _ in scored], durations, self.classes, events_from_rows(rows, len(self.classes))
+        ), recordings
 
 
 def majority(annotations: Sequence[Iterable[Event]]) -> list[Event]:
     """Where more than half of those who heard the clip marked a class."""
     changes: Counter[tuple[int, int]] = Counter()
-    for onset, offset, label in itertools.chain.from_iterable(annotations):
-        changes[label, onset] += 1
-        changes[label, offset] -= 1
+    for annotation in annotations:
+        # An annotator whose own events overlap still has one vote.
+        reached: dict[int, int] = {}
+        for onset, offset, label in sorted(annotation):
+            onset = max(onset, reached.get(label, 0))
+            if offset > onset:
+                changes[label, onset] += 1
+                changes[label, offset] -= 1
+                reached[label] = offset
     events, votes, start = [], 0, None
     for (label, time), change in sorted(changes.items()):
         votes += change

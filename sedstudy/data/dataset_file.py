@@ -12,12 +12,17 @@ from sedstudy.data.dataset import TRAINING_ROLES, Finding
 from sedstudy.data.labels import label_key
 from sedstudy.data.tables import tidy
 from sedstudy.errors import InputError
+from sedstudy.files import written_path
 
 _DESED = (
     ("strong", "train/synthetic21_train/soundscapes", "train/synthetic21_train/soundscapes.tsv"),
     ("weak", "train/weak", "train/weak.tsv"),
     ("unlabeled", "train/unlabel_in_domain", None),
-    ("validation", "validation/synthetic21_validation/soundscapes", "validation/synthetic21_validation/soundscapes.tsv"),
+    (
+        "validation",
+        "validation/synthetic21_validation/soundscapes",
+        "validation/synthetic21_validation/soundscapes.tsv",
+    ),
     ("test", "validation/validation", "validation/validation.tsv"),
 )
 _DESED_REAL_STRONG = ("strong", "train/strong_label_real", "train/audioset_strong.tsv")
@@ -88,7 +93,9 @@ def read_dataset_file(path: Path) -> DatasetFile:
     """`path` is a dataset file, a folder that holds one, or a DESED root."""
     path = Path(os.path.abspath(path.expanduser()))
     if not os.path.exists(path):
-        raise InputError(f"{path}: no such file or folder. Give a dataset file, a folder that holds one, or a DESED root.")
+        raise InputError(
+            f"{path}: no such file or folder. Give a dataset file, a folder that holds one, or a DESED root."
+        )
     if not path.is_dir():
         return _read_yaml(path)
     files = sorted(file for file in path.glob("*.y*ml") if file.suffix in (".yaml", ".yml"))
@@ -96,7 +103,9 @@ def read_dataset_file(path: Path) -> DatasetFile:
     if not named and any((base / "metadata/train").is_dir() for base in (path, path / "dcase_synth")):
         return _add_desed(DatasetFile(path), path, real_strong=False)
     if len(named or files) != 1:
-        raise InputError(f"{path}: holds no dataset.yaml, and is no DESED root (audio/ and metadata/). Name the dataset file.")
+        raise InputError(
+            f"{path}: holds no dataset.yaml, and is no DESED root (audio/ and metadata/). Name the dataset file."
+        )
     return _read_yaml((named or files)[0])
 
 
@@ -139,11 +148,6 @@ def _source(document: Document, keys: Keys, index: int, path: Path, form: _Sourc
     return Source(role, audio, labels, form.label_column, embeddings)
 
 
-def written_path(text: str, beside: Path) -> Path:
-    """A path in a file, which may have been written on Windows, relative to that file."""
-    return beside.parent / os.path.expanduser(text.replace("\\", "/"))
-
-
 def _existing(document: Document, keys: Keys, beside: Path, text: str) -> Path:
     path = written_path(text, beside)
     if not os.path.exists(path):
@@ -160,7 +164,9 @@ def _read_classes(document: Document, value: Any) -> dict[str, str] | None:
         for name, labels in entry.items() if isinstance(entry, dict) else [(entry, [])]:
             for label in [name, *_as_list(labels)]:
                 if not (isinstance(label, str) and label.strip()):
-                    raise document.error(("classes", index), "a class is a name, or 'name: [labels]'. Quote the word null.")
+                    raise document.error(
+                        ("classes", index), "a class is a name, or 'name: [labels]'. Quote the word null."
+                    )
                 if classes.setdefault(label_key(label), tidy(name)) != tidy(name):
                     raise document.error(("classes", index), f"'{label}' is given to two classes.")
     if not classes:
@@ -179,7 +185,11 @@ def _add_desed(file: DatasetFile, root: Path, real_strong: bool) -> DatasetFile:
             file.sources.append(Source(role, audio, table))
         elif audio or table or role in ("strong", "validation"):
             lacking = tables[0] if audio else folders[0]
-            raise InputError(f"{lacking}: DESED's {role} part is missing here. Add it, or list what you have in a dataset file.")
+            raise InputError(
+                f"{lacking}: DESED's {role} part is missing here. Add it, or list what you have in a dataset file."
+            )
         else:
-            file.findings.append(Finding("absent_part", str(folders[0]), f"not there, so the study has no {role} clips"))
+            file.findings.append(
+                Finding("absent_part", str(folders[0]), f"not there, so the study has no {role} clips")
+            )
     return file

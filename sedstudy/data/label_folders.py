@@ -8,7 +8,16 @@ from pathlib import Path
 from sedstudy.data.audio import files_under
 from sedstudy.data.labels import EVENT_COLUMNS, NOBODY, Listed, Mark, marks_of, without_audio_suffix
 from sedstudy.data.limits import MAX_ROWS
-from sedstudy.data.tables import DELIMITERS, MAX_TITLE_LINES, Table, column_key, parse_table, split_rows, table_text, tidy
+from sedstudy.data.tables import (
+    DELIMITERS,
+    MAX_TITLE_LINES,
+    Table,
+    column_key,
+    parse_table,
+    split_rows,
+    table_text,
+    tidy,
+)
 from sedstudy.errors import InputError, some_of
 
 LABEL_SUFFIXES = (".ann", ".txt", ".tsv", ".csv")
@@ -19,9 +28,13 @@ _NUMBER = re.compile(r"-?\d+([.,]\d*)?([eE][-+]?\d+)?")
 _NOT_LABELS = re.compile(r"readme|licen[cs]e|eula", re.IGNORECASE)
 
 
-def read_label_folder(folder: Path, has_audio: Callable[[str], bool], label_column: str | None = None) -> dict[str, Listed]:
+def read_label_folder(
+    folder: Path, has_audio: Callable[[str], bool], label_column: str | None = None
+) -> dict[str, Listed]:
     """Files are `<recording>.<suffix>`, or `<recording>_<annotator>.<suffix>` if more recordings are found that way."""
-    files = {name: path for name, path in files_under(folder, LABEL_SUFFIXES).items() if not _NOT_LABELS.match(path.name)}
+    files = {
+        name: path for name, path in files_under(folder, LABEL_SUFFIXES).items() if not _NOT_LABELS.match(path.name)
+    }
     if not files:
         raise InputError(f"{folder}: no label files ({', '.join(LABEL_SUFFIXES)}) in this folder.")
     stems = {name: without_audio_suffix(_RAVEN_SUFFIX.sub("", name.rpartition(".")[0])) for name in files}
@@ -60,7 +73,9 @@ def _raven_table(text: str, path: Path, label_column: str | None) -> tuple[Table
     table = parse_table(text, str(path), RAVEN_TIMES)
     found = [name for name in ([label_column] if label_column else RAVEN_LABELS) if table.index(name) is not None]
     if len(found) != 1 and table.rows:
-        raise InputError(f"{path}: which column holds the label? Set 'label_column' to one of {some_of(table.header, 20)}.")
+        raise InputError(
+            f"{path}: which column holds the label? Set 'label_column' to one of {some_of(table.header, 20)}."
+        )
     if len(set(table.texts("Begin File"))) > 1:
         raise InputError(f"{path}: its times run on through several audio files. Save one selection table per file.")
     # Raven writes a selection once for each view of it.
@@ -77,7 +92,11 @@ def _headerless_table(text: str, path: Path, columns: tuple[str, ...]) -> Table:
     table = Table(str(path), list(columns), [], [], delimiter)
     for line, row in split_rows(io.StringIO(text, newline=None), str(path), delimiter):
         cells = [tidy(cell) for cell in row]
-        start = 0 if _NUMBER.fullmatch(cells[0]) else next((at for at in (1, 2) if _NUMBER.fullmatch("".join(cells[at : at + 1]))), None)
+        start = (
+            0
+            if _NUMBER.fullmatch(cells[0])
+            else next((at for at in (1, 2) if _NUMBER.fullmatch("".join(cells[at : at + 1]))), None)
+        )
         names_only_its_file = start is None and not any(cells[2:]) and without_audio_suffix(cells[0]) != cells[0]
         # Audacity writes a label's frequency range on a line that starts with a backslash.
         if cells[0] == "\\" or names_only_its_file:
@@ -85,7 +104,9 @@ def _headerless_table(text: str, path: Path, columns: tuple[str, ...]) -> Table:
         if start is None or len(cells) < start + 2:
             raise InputError(f"{path}, line {line}: expected an onset, an offset and a label, separated by tabs.")
         if delimiter == "," and len(cells) > start + 3 and _NUMBER.fullmatch(cells[start + 2]):
-            raise InputError(f"{path}, line {line}: commas could mark decimals or columns here. Separate columns with tabs.")
+            raise InputError(
+                f"{path}, line {line}: commas could mark decimals or columns here. Separate columns with tabs."
+            )
         table.rows.append([*cells[start : start + 3], ""][:3])
         table.lines.append(line)
     return table

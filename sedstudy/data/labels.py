@@ -70,14 +70,20 @@ def times(table: Table, columns: Sequence[str | int], rows: Sequence[int] | None
     seconds = table.numbers(columns, rows)
     for row, column in np.argwhere((seconds < -0.5 / SECOND) | (seconds > MAX_SECONDS))[:1]:
         place = table.place(row if rows is None else rows[row])
-        raise InputError(f"{place}: the time {seconds[row, column]:g} is not from 0 to {MAX_SECONDS:,}. Times are seconds.")
+        raise InputError(
+            f"{place}: the time {seconds[row, column]:g} is not from 0 to {MAX_SECONDS:,}. Times are seconds."
+        )
     return np.rint(seconds * SECOND).astype(np.int64)
 
 
 def marks_of(table: Table, names: Sequence[str], columns: Sequence[str] = EVENT_COLUMNS[1:]) -> list[Mark | None]:
     """Each row's event, or None for a row that only names its clip. `columns` are onset, offset and label."""
     onsets, offsets, labels = map(table.texts, columns)
-    rows = [row for row, cells in enumerate(zip(onsets, offsets, labels, strict=True)) if set(map(str.casefold, cells)) - _EMPTY]
+    rows = [
+        row
+        for row, cells in enumerate(zip(onsets, offsets, labels, strict=True))
+        if set(map(str.casefold, cells)) - _EMPTY
+    ]
     marks: list[Mark | None] = [None] * len(table.rows)
     for row, (onset, offset) in zip(rows, times(table, columns[:2], rows).tolist(), strict=True):
         if not labels[row] or "\n" in labels[row]:
@@ -108,7 +114,9 @@ def listed_clips(table: Table, group_column: str | None = None) -> tuple[dict[st
 
 def read_events(table: Table, group_column: str | None = None) -> dict[str, Listed]:
     clips, names = listed_clips(table, group_column)
-    for row, (name, annotator, mark) in enumerate(zip(names, table.texts("annotator"), marks_of(table, names), strict=True)):
+    for row, (name, annotator, mark) in enumerate(
+        zip(names, table.texts("annotator"), marks_of(table, names), strict=True)
+    ):
         heard = clips[name].marks
         heard.setdefault(annotator, []).extend([mark] if mark else [])
         if NOBODY in heard and len(heard) > 1:

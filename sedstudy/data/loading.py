@@ -48,7 +48,9 @@ def _vocabulary(file: DatasetFile, listings: Sequence[Listing]) -> tuple[list[st
     if varied := [" = ".join(variants) for variants in found.values() if len(variants) > 1]:
         findings.append(Finding("spelling", origin, "labels that differ only in case are one class", varied))
     if unselected := sorted(set(labels) - set(selected)):
-        findings.append(Finding("unselected", origin, f"{count(len(unselected), 'label')} not among 'classes' left out", unselected))
+        findings.append(
+            Finding("unselected", origin, f"{count(len(unselected), 'label')} not among 'classes' left out", unselected)
+        )
     return classes, {key: classes.index(name) for key, name in names.items()}, findings
 
 
@@ -81,13 +83,17 @@ def _remove_leaks(dataset: Dataset, probes: Mapping[str, Probe]) -> None:
             continue
         names = [f"{parts[role][index].path} = {twin.path}" for index, twin in twins.items()]
         if role == "validation" and 2 * len(twins) > min(len(parts["validation"]), len(parts["test"])):
-            raise InputError(f"{origin}: validation and test share {count(len(twins), 'clip')}, more than half of one: {some_of(names, 2)}.")
+            raise InputError(
+                f"{origin}: validation and test share {count(len(twins), 'clip')}, more than half of one: {some_of(names, 2)}."
+            )
         where = "test" if role == "validation" else "validation or test"
         message = f"{count(len(twins), f'{role} clip')} removed, as the same audio is in {where}"
         dataset.findings.append(Finding("leak", origin, message, names))
         parts[role] = [clip for index, clip in enumerate(parts[role]) if index not in twins]
     if not (parts["strong"] or parts["crowd"] or parts["weak"]):
-        raise InputError(f"{origin}: every labelled training clip is also in validation or test. Use 'split' to divide them.")
+        raise InputError(
+            f"{origin}: every labelled training clip is also in validation or test. Use 'split' to divide them."
+        )
 
 
 def _check_classes(dataset: Dataset, labels: Sequence[str]) -> None:
@@ -95,8 +101,12 @@ def _check_classes(dataset: Dataset, labels: Sequence[str]) -> None:
     for side, roles in (("training", TRAINING_ROLES), ("validation", ("validation",))):
         seen = {label for role in roles for clip in dataset.parts[role] for label in clip.tags}
         if not seen:
-            raise InputError(f"{origin}: no {side} clip has an event of any class. The labels are: {some_of(sorted(written)) or 'none'}.")
+            raise InputError(
+                f"{origin}: no {side} clip has an event of any class. The labels are: {some_of(sorted(written)) or 'none'}."
+            )
         for name in (name for label, name in enumerate(dataset.classes) if label not in seen):
             near = nearest(name, sorted(label for label in written if label_key(label) != label_key(name)))
-            message = f"the class '{name}' has no {side} example" + (f" (the nearest label is '{near}')" if near else "")
+            message = f"the class '{name}' has no {side} example" + (
+                f" (the nearest label is '{near}')" if near else ""
+            )
             dataset.findings.append(Finding("empty_class", origin, message))

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+import joblib
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
@@ -18,7 +19,7 @@ from sedstudy.data.limits import MAX_RECORDING_HOURS
 from sedstudy.errors import InputError
 from sedstudy.files import cache_root, digest_of, write_atomically
 from sedstudy.metrics.events import SECOND
-from sedstudy.progress import Progress, usable_cpus
+from sedstudy.progress import Progress
 
 VERSION = 1
 FILES_PER_SAVE = 5000
@@ -48,7 +49,7 @@ def probe_files(folder: Path, paths: Sequence[Path], progress: Progress) -> dict
         names = {path.name for path in paths}
         current = set(stamps.values())
         known = {stamp: probe for stamp, probe in known.items() if stamp in current or stamp.split("/")[0] not in names}
-        pool = ThreadPoolExecutor(usable_cpus())
+        pool = ThreadPoolExecutor(joblib.cpu_count())
         try:
             with progress.task(f"Reading audio in {folder.name}", len(unknown)) as advance:
                 for done, (path, probe) in enumerate(zip(unknown, pool.map(_try_probe, unknown), strict=True), start=1):

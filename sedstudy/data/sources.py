@@ -9,7 +9,17 @@ from sedstudy.data.audio import AudioFolder, Unreadable
 from sedstudy.data.dataset import Clip, Event, Finding
 from sedstudy.data.dataset_file import Source
 from sedstudy.data.label_folders import read_label_folder
-from sedstudy.data.labels import EVENT_COLUMNS, NOBODY, Listed, Mark, label_key, listed_clips, read_events, read_tags, without_audio_suffix
+from sedstudy.data.labels import (
+    EVENT_COLUMNS,
+    NOBODY,
+    Listed,
+    Mark,
+    label_key,
+    listed_clips,
+    read_events,
+    read_tags,
+    without_audio_suffix,
+)
 from sedstudy.data.probing import Probe, probe_files
 from sedstudy.data.tables import read_table
 from sedstudy.errors import InputError, count, some_of
@@ -42,7 +52,9 @@ def read_listing(source: Source, group_column: str | None) -> Listing:
     audio = AudioFolder(source.audio)
     listing = Listing(source, audio, _listed(source, audio, group_column))
     if not listing.clips:
-        raise InputError(f"{listing.file}: names no clip." if source.labels else f"{listing.file}: holds no audio files.")
+        raise InputError(
+            f"{listing.file}: names no clip." if source.labels else f"{listing.file}: holds no audio files."
+        )
     for name, clip in listing.clips.items():
         if source.role == "crowd" and NOBODY in clip.marks:
             raise InputError(
@@ -66,7 +78,9 @@ def _listed(source: Source, audio: AudioFolder, group_column: str | None) -> dic
     return read_events(read_table(source.labels, EVENT_COLUMNS), group_column)
 
 
-def load_clips(listing: Listing, class_of: Mapping[str, int], progress: Progress) -> tuple[list[tuple[Clip, Probe]], list[Finding]]:
+def load_clips(
+    listing: Listing, class_of: Mapping[str, int], progress: Progress
+) -> tuple[list[tuple[Clip, Probe]], list[Finding]]:
     """`class_of` is by `label_key`. Labels that it lacks are left out."""
     files = _locate(listing)
     probes = probe_files(listing.source.audio, [listing.audio.files[file] for file in files.values()], progress)
@@ -78,23 +92,46 @@ def load_clips(listing: Listing, class_of: Mapping[str, int], progress: Progress
         if path is None or isinstance(probe, Unreadable):
             left_out.append(f"{name} ({getattr(probe, 'reason', '')})")
             continue
-        annotations = {who: _clean(listed.marks[who], name, probe.duration, class_of, repairs) for who in sorted(listed.marks)}
+        annotations = {
+            who: _clean(listed.marks[who], name, probe.duration, class_of, repairs) for who in sorted(listed.marks)
+        }
         tags = {class_of[key] for key in map(label_key, listed.tags) if key in class_of}
         tags |= {event.label for events in annotations.values() for event in events}
         arrays = listing.source.embeddings
         embedding = arrays / f"{without_audio_suffix(files[name])}.npy" if arrays else None
-        clip = Clip(files[name], path, probe.digest, probe.duration, probe.sample_rate, annotations, frozenset(tags), listed.group, embedding)
+        clip = Clip(
+            files[name],
+            path,
+            probe.digest,
+            probe.duration,
+            probe.sample_rate,
+            annotations,
+            frozenset(tags),
+            listed.group,
+            embedding,
+        )
         clips.append((clip, probe))
     if len(left_out) > len(clips):
         raise InputError(
             f"{listing.file}: {len(left_out):,} of its {count(len(listing.clips), 'clip')} cannot be read from "
             f"{listing.source.audio}: {some_of(left_out)}. Check the 'audio' folder and the names."
         )
-    findings = [Finding(kind, listing.file, f"{count(len(places), 'event')} {_REPAIRS[kind]}", places) for kind, places in repairs.items()]
+    findings = [
+        Finding(kind, listing.file, f"{count(len(places), 'event')} {_REPAIRS[kind]}", places)
+        for kind, places in repairs.items()
+    ]
     if left_out:
         findings.insert(0, Finding("unreadable", listing.file, f"{count(len(left_out), 'clip')} left out", left_out))
-    if listing.source.labels and listing.source.labels.is_dir() and (unlisted := sorted(listing.audio.files.keys() - files.values())):
-        findings.append(Finding("unlisted", listing.file, f"{count(len(unlisted), 'recording')} without a label file not used", unlisted))
+    if (
+        listing.source.labels
+        and listing.source.labels.is_dir()
+        and (unlisted := sorted(listing.audio.files.keys() - files.values()))
+    ):
+        findings.append(
+            Finding(
+                "unlisted", listing.file, f"{count(len(unlisted), 'recording')} without a label file not used", unlisted
+            )
+        )
     return clips, findings
 
 
@@ -118,7 +155,9 @@ def check_start(mark: Mark, clip: str, duration: int) -> None:
         )
 
 
-def _clean(marks: list[Mark], clip: str, duration: int, class_of: Mapping[str, int], repairs: dict[str, list[str]]) -> list[Event]:
+def _clean(
+    marks: list[Mark], clip: str, duration: int, class_of: Mapping[str, int], repairs: dict[str, list[str]]
+) -> list[Event]:
     selected = [(class_of[key], mark) for mark in marks if (key := label_key(mark.label)) in class_of]
     for _, mark in selected:
         check_start(mark, clip, duration)

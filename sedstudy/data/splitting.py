@@ -14,16 +14,22 @@ def choose_split(clips: Sequence[Clip], split: Split, origin: str) -> dict[str, 
     units: dict[str, list[Clip]] = defaultdict(list)
     for clip in clips:
         if split.group and not clip.group:
-            raise InputError(f"{origin}: the split groups by '{split.group}', but {clip.name} has no value in such a column.")
+            raise InputError(
+                f"{origin}: the split groups by '{split.group}', but {clip.name} has no value in such a column."
+            )
         units[clip.group if split.group else clip.digest].append(clip)
     shares = {"train": 1 - split.validation - split.test, "validation": split.validation, "test": split.test}
     shares = {part: share for part, share in shares.items() if share}
     if len(units) < len(shares):
-        raise InputError(f"{origin}: {count(len(units), 'group' if split.group else 'recording')} cannot fill {len(shares)} parts.")
+        raise InputError(
+            f"{origin}: {count(len(units), 'group' if split.group else 'recording')} cannot fill {len(shares)} parts."
+        )
 
     tags = {unit: frozenset().union(*(clip.tags for clip in members)) for unit, members in units.items()}
     frequency = Counter(label for labels in tags.values() for label in labels)
-    rarest = {unit: min(labels, key=lambda label: (frequency[label], label), default=-1) for unit, labels in tags.items()}
+    rarest = {
+        unit: min(labels, key=lambda label: (frequency[label], label), default=-1) for unit, labels in tags.items()
+    }
     order = sorted(units)
     random.Random(split.seed).shuffle(order)
     order.sort(key=lambda unit: (frequency[rarest[unit]] or len(units) + 1, rarest[unit]))

@@ -68,7 +68,9 @@ class Table:
 
         commas = [position for position, cell in enumerate(cells) if "," in cell]
         if commas and any("." in cell for cell in cells):
-            raise refuse(commas[0], "but the table also has points in numbers. Use one decimal mark and no thousands mark")
+            raise refuse(
+                commas[0], "but the table also has points in numbers. Use one decimal mark and no thousands mark"
+            )
         if commas and self.delimiter == "," and all(_COULD_BE_THOUSANDS.fullmatch(cells[at].strip()) for at in commas):
             raise refuse(commas[0], "where the comma could mark decimals or thousands. Use a decimal point")
         values = np.fromiter(map(_number, cells), dtype=np.float64, count=len(cells))
@@ -84,7 +86,8 @@ class Table:
             raise InputError(f"{name}: no column '{missing[0]}'. It needs {', '.join(required)}.")
         cells, blanks = frame.to_numpy(dtype=object).tolist(), frame.isna().to_numpy().tolist()
         rows = [
-            ["" if blank else str(cell) for cell, blank in zip(*row, strict=True)] for row in zip(cells, blanks, strict=True)
+            ["" if blank else str(cell) for cell, blank in zip(*row, strict=True)]
+            for row in zip(cells, blanks, strict=True)
         ]
         kept = [index for index, row in enumerate(rows) if any(row)]
         return cls(name, header, [rows[index] for index in kept], kept, line_word="row")
@@ -126,7 +129,9 @@ def parse_table(text: str, name: str, required: Sequence[str], list_column: str 
     return table
 
 
-def split_rows(stream: io.StringIO, name: str, delimiter: str, lines_before: int = 0) -> Iterator[tuple[int, list[str]]]:
+def split_rows(
+    stream: io.StringIO, name: str, delimiter: str, lines_before: int = 0
+) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not empty, with its line."""
     reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = lines_before + 1

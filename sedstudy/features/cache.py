@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
@@ -21,7 +22,7 @@ from numpy.typing import NDArray
 from sedstudy.data.dataset import Clip
 from sedstudy.files import cache_root, digest_of
 from sedstudy.metrics.events import HOUR
-from sedstudy.progress import Progress, usable_cpus
+from sedstudy.progress import Progress
 
 VERSION = 1
 SHARD_DURATION = HOUR // 2
@@ -53,10 +54,6 @@ class CachedArrays:
         shard, first, rows = self.locations[clip.path]
         return _mapped(shard, self.dtype)[first * self.width : (first + rows) * self.width].reshape(rows, self.width)
 
-    @property
-    def shards(self) -> list[str]:
-        return sorted({shard for shard, _, _ in self.locations.values()})
-
 
 @functools.lru_cache(OPEN_SHARDS)
 def _mapped(shard: str, dtype: str) -> NDArray[Any]:
@@ -70,8 +67,10 @@ def cached_arrays(recipe: Recipe, parts: Iterable[Sequence[Clip]], progress: Pro
     parts = list(parts)
     keys = {clip.path: recipe.key(clip) for clips in parts for clip in clips}
     groups = [group for clips in parts for group in _group({keys[clip.path]: clip for clip in clips})]
-    shards = {folder / f"{digest_of([VERSION, recipe.settings, recipe.dtype, list(group)])}.shard": group for group in groups}
-    pool = ThreadPoolExecutor(usable_cpus() if recipe.parallel else 1)
+    shards = {
+        folder / f"{digest_of([VERSION, recipe.settings, recipe.dtype, list(group)])}.shard": group for group in groups
+    }
+    pool = ThreadPoolExecutor(joblib.cpu_count() if recipe.parallel else 1)
     try:
         indexes = dict(zip(shards, pool.map(_verified_index, shards), strict=True))
         if missing := [path for path, index in indexes.items() if index is None]:
@@ -85,7 +84,9 @@ def cached_arrays(recipe: Recipe, parts: Iterable[Sequence[Clip]], progress: Pro
     for path, index in indexes.items():
         assert index is not None
         firsts, width = np.cumsum([0, *index["rows"]]).tolist(), index["width"]
-        by_key |= {key: (str(path), first, rows) for key, first, rows in zip(shards[path], firsts, index["rows"], strict=False)}
+        by_key |= {
+            key: (str(path), first, rows) for key, first, rows in zip(shards[path], firsts, index["rows"], strict=False)
+        }
     return CachedArrays(recipe.dtype, width, {path: by_key[key] for path, key in keys.items()})
 
 

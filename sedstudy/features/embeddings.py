@@ -24,7 +24,10 @@ MEL_HOP_SECONDS, MEL_WINDOW_SECONDS = 0.01, 0.025
 
 @dataclass(frozen=True)
 class EmbeddingOptions:
-    source: str = option(NONE, "`none`, `arrays` for those that the dataset file names, or a Hugging Face audio encoder's name or folder.")
+    source: str = option(
+        NONE,
+        "`none`, `arrays` for those that the dataset file names, or a Hugging Face audio encoder's name or folder.",
+    )
     layer: int = option(-1, "The encoder's layer, from 0, or from the end if negative.")
     frame_seconds: float = option(0.064, "The grid that embeddings are averaged onto and cached at.", ge=0.005, le=10)
 
@@ -77,14 +80,22 @@ class Encoder:
         name = os.path.expanduser(options.source)
         try:
             self.extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
-            model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False, use_safetensors=True, dtype=torch.float32)
+            model = transformers.AutoModel.from_pretrained(
+                name, trust_remote_code=False, use_safetensors=True, dtype=torch.float32
+            )
         except (OSError, ValueError) as error:
-            raise InputError(f"embeddings.source: cannot load the encoder '{name}' ({str(error).splitlines()[0]}).") from None
+            raise InputError(
+                f"embeddings.source: cannot load the encoder '{name}' ({str(error).splitlines()[0]})."
+            ) from None
         self.options, self.config = options, model.config
-        if self.config.model_type not in ("whisper", "audio-spectrogram-transformer") and not hasattr(self.config, "conv_stride"):
+        if self.config.model_type not in ("whisper", "audio-spectrogram-transformer") and not hasattr(
+            self.config, "conv_stride"
+        ):
             raise InputError(f"embeddings.source: '{name}' is not a Whisper, AST or wav2vec 2.0 kind of encoder.")
         if not -self.config.num_hidden_layers - 1 <= options.layer <= self.config.num_hidden_layers:
-            raise InputError(f"embeddings.layer is {options.layer}, but '{name}' has {self.config.num_hidden_layers} layers.")
+            raise InputError(
+                f"embeddings.layer is {options.layer}, but '{name}' has {self.config.num_hidden_layers} layers."
+            )
         model = model.encoder if self.config.model_type == "whisper" else model
         digest = hashlib.sha256()
         for tensor in model.state_dict().values():
@@ -104,7 +115,9 @@ class Encoder:
     @torch.inference_mode()
     def _encode(self, samples: Samples) -> tuple[NDArray[Any], NDArray[Any]]:
         rate = self.extractor.sampling_rate
-        inputs = self.extractor(np.pad(samples, (0, max(rate // 10 - len(samples), 0))), sampling_rate=rate, return_tensors="pt")
+        inputs = self.extractor(
+            np.pad(samples, (0, max(rate // 10 - len(samples), 0))), sampling_rate=rate, return_tensors="pt"
+        )
         rows = self.model(**inputs.to(self.device), output_hidden_states=True).hidden_states[self.options.layer][0]
         if self.config.model_type == "whisper":
             step, first_centre = 2 * MEL_HOP_SECONDS, 0.0

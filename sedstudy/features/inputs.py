@@ -34,6 +34,10 @@ class Inputs:
     embedding_origin: str | None = None
     """A digest of the encoder's weights or of the arrays."""
 
+    @property
+    def shards(self) -> set[str]:
+        return {shard for arrays in (self.mels, self.embeddings) if arrays for shard, _, _ in arrays.locations.values()}
+
     def __getitem__(self, clip: Clip) -> Recording:
         return Recording(self.mels[clip], self.embeddings[clip] if self.embeddings else None, clip.duration)
 
@@ -42,13 +46,17 @@ def input_options(settings: Settings) -> tuple[MelOptions, EmbeddingOptions]:
     return options_from(settings, "features", MelOptions), options_from(settings, "embeddings", EmbeddingOptions)
 
 
-def prepare_inputs(options: tuple[MelOptions, EmbeddingOptions], parts: Sequence[Sequence[Clip]], progress: Progress) -> Inputs:
+def prepare_inputs(
+    options: tuple[MelOptions, EmbeddingOptions], parts: Sequence[Sequence[Clip]], progress: Progress
+) -> Inputs:
     mel, embedding = options
     recipe = Recipe("Computing features", dataclasses.asdict(mel), "<i2", lambda clip: mel_blocks(clip.path, mel))
     if embedding.source == NONE:
         return Inputs(cached_arrays(recipe, parts, progress))
     clips = [clip for clips in parts for clip in clips]
-    embedding_recipe, origin = _array_recipe(embedding, clips) if embedding.source == ARRAYS else _encoder_recipe(embedding)
+    embedding_recipe, origin = (
+        _array_recipe(embedding, clips) if embedding.source == ARRAYS else _encoder_recipe(embedding)
+    )
     return Inputs(cached_arrays(recipe, parts, progress), cached_arrays(embedding_recipe, parts, progress), origin)
 
 
@@ -57,13 +65,17 @@ def check_arrays(clips: Iterable[Clip]) -> dict[Path, Path]:
     files = {}
     for clip in clips:
         if clip.embedding is None:
-            raise InputError(f"embeddings.source is 'arrays', but the source of {clip.path} has no 'embeddings' folder.")
+            raise InputError(
+                f"embeddings.source is 'arrays', but the source of {clip.path} has no 'embeddings' folder."
+            )
         files[clip.path] = clip.embedding
     widths = {file: open_array(file).shape[1] for file in files.values()}
     usual = Counter(widths.values()).most_common(1)[0][0]
     for file, width in widths.items():
         if width != usual:
-            raise InputError(f"{file}: its embeddings are {width} wide and most are {usual}. Arrays are shaped (time, size).")
+            raise InputError(
+                f"{file}: its embeddings are {width} wide and most are {usual}. Arrays are shaped (time, size)."
+            )
     return files
 
 
@@ -85,4 +97,6 @@ def _array_recipe(options: EmbeddingOptions, clips: Sequence[Clip]) -> tuple[Rec
 def _encoder_recipe(options: EmbeddingOptions) -> tuple[Recipe, str]:
     encoder = Encoder(options)
     settings = [encoder.digest, encoder.extractor.to_json_string(), options.layer, options.frame_seconds]
-    return Recipe(f"Encoding with {options.source}", settings, "<f2", lambda clip: encoder.blocks(clip.path), parallel=False), encoder.digest
+    return Recipe(
+        f"Encoding with {options.source}", settings, "<f2", lambda clip: encoder.blocks(clip.path), parallel=False
+    ), encoder.digest

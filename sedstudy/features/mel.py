@@ -30,9 +30,13 @@ class MelOptions:
 
     def __post_init__(self) -> None:
         if self.hop > self.window:
-            raise ValueError(f"features.hop ({self.hop}) is longer than features.window ({self.window}), which would skip audio.")
+            raise ValueError(
+                f"features.hop ({self.hop}) is longer than features.window ({self.window}), which would skip audio."
+            )
         if not self.min_hz < (self.max_hz or self.sample_rate / 2) <= self.sample_rate / 2:
-            raise ValueError(f"features.min_hz and features.max_hz must rise, and stay within {self.sample_rate / 2:g} Hz.")
+            raise ValueError(
+                f"features.min_hz and features.max_hz must rise, and stay within {self.sample_rate / 2:g} Hz."
+            )
 
 
 def mel_blocks(path: Path, options: MelOptions) -> Iterator[NDArray[np.int16]]:

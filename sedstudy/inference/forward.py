@@ -51,7 +51,10 @@ def score_recordings(detector: Detector, framing: Framing, recordings: Sequence[
             outputs = zip(batch, prediction.frames.cpu().numpy(), prediction.tags.cpu().numpy(), strict=True)
             for (index, start, keep_from, keep_to), window_frames, window_tags in outputs:
                 kept = slice(frames.starts[index] + keep_from, frames.starts[index] + keep_to)
-                values[:, kept], tags[:, kept] = window_frames[keep_from - start : keep_to - start].T, window_tags[:, None]
+                values[:, kept], tags[:, kept] = (
+                    window_frames[keep_from - start : keep_to - start].T,
+                    window_tags[:, None],
+                )
     detector.train(was_training)
     return RawScores(FrameScores(frames, values), tags)
 

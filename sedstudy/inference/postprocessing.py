@@ -43,7 +43,9 @@ def process_class(processor: PostProcessor, frames: Frames, scores: Floats, tags
     return processed
 
 
-def process_all(processor: PostProcessor, frames: Frames, scores: Floats, tags: Floats, choices: Sequence[Choice]) -> Floats:
+def process_all(
+    processor: PostProcessor, frames: Frames, scores: Floats, tags: Floats, choices: Sequence[Choice]
+) -> Floats:
     return np.stack([process_class(processor, frames, *one) for one in zip(scores, tags, choices, strict=True)])
 
 

@@ -47,20 +47,25 @@ class Scorer:
         self.frames = Frames.from_edges([frames.edges_of(recording) for recording in recordings])
         self._sources = frames.indexes_of(recordings)
         self._psds = ExactPsds(self.truth, self.frames)
-        units = [dataset.parts[role][recording].group or dataset.parts[role][recording].digest for recording in recordings]
+        units = [
+            dataset.parts[role][recording].group or dataset.parts[role][recording].digest for recording in recordings
+        ]
         self._folds = np.unique(units, return_inverse=True)[1] % FOLDS
 
     def with_frozen(self, raw: RawScores, decoding: Decoding) -> Scored:
         return self._evaluate(process_all(self.processor, self.frames, *self._arrays(raw), decoding.post), decoding)
 
     def choosing(self, raw: RawScores, objectives: Sequence[str]) -> Scored:
-        chosen = [self._choose_post(label, *one, objectives) for label, one in enumerate(zip(*self._arrays(raw), strict=True))]
+        chosen = [
+            self._choose_post(label, *one, objectives) for label, one in enumerate(zip(*self._arrays(raw), strict=True))
+        ]
         post, whole, out_of_fold = (list(column) for column in zip(*chosen, strict=True))
         return self._evaluate(np.stack(out_of_fold), Decoding(post, self._thresholds(whole, objectives)))
 
-    def unprocessed(self, raw: RawScores, objectives: Sequence[str]) -> dict[str, float]:
+    def unprocessed(self, raw: RawScores) -> dict[str, float]:
+        """Only PSDS, since the thresholds belong to the processed scores."""
         values = self._arrays(raw)[0]
-        return self._evaluate(values, Decoding([], self._thresholds(list(values), objectives))).evaluation.metrics
+        return {name: self._psds.roc(values, scenario).overall.area for name, scenario in SCENARIOS.items()}
 
     def _arrays(self, raw: RawScores) -> tuple[Floats, Floats]:
         return raw.scores.values[:, self._sources], raw.tags[:, self._sources]
@@ -78,9 +83,14 @@ class Scorer:
         if self.settings["eval.thresholds"] != "tuned":
             return [self.settings["eval.thresholds"]] * len(rows)
         metric, segment = threshold_metric(objectives) or "event_f1", ticks(self.settings["eval.segment"])
-        return [detection.tune_threshold(metric, self.truth, label, self.frames, row, segment) for label, row in enumerate(rows)]
+        return [
+            detection.tune_threshold(metric, self.truth, label, self.frames, row, segment)
+            for label, row in enumerate(rows)
+        ]
 
-    def _choose_post(self, label: int, scores: Floats, tags: Floats, objectives: Sequence[str]) -> tuple[Choice, Floats, Floats]:
+    def _choose_post(
+        self, label: int, scores: Floats, tags: Floats, objectives: Sequence[str]
+    ) -> tuple[Choice, Floats, Floats]:
         """The best choice on all clips, its scores, and the scores when each fold takes the other folds' best."""
         choices = self.processor.choices()
         processed: dict[int, Floats] = {}
@@ -98,7 +108,9 @@ class Scorer:
         out_of_fold = np.choose(self._folds[self.frames.clip_of_frame], [scores_of(index) for index in by_fold])
         return choices[overall], scores_of(overall), out_of_fold
 
-    def _merits(self, label: int, scores: Floats, subsets: Sequence[NDArray[np.bool_]], objectives: Sequence[str]) -> Any:
+    def _merits(
+        self, label: int, scores: Floats, subsets: Sequence[NDArray[np.bool_]], objectives: Sequence[str]
+    ) -> Any:
         """On each subset of clips, the sum of the class's parts in the objectives: one choice serves them all."""
         merits = np.zeros(len(subsets))
         tunable = threshold_metric(objectives)

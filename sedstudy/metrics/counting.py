@@ -10,6 +10,8 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 
 from sedstudy.metrics.events import SECOND, Ints, Spans
 
+CLIP_SHIFT = 32
+"""A segment key holds its clip above this many bits."""
 COLLAR = SECOND // 5
 OFFSET_COLLAR_SHARE = Fraction(1, 5)
 
@@ -89,7 +91,7 @@ def _time_before(spans: Spans, times: Ints) -> Ints:
 def active_segments(spans: Spans, segment: int) -> Ints:
     """A sorted key for each (clip, segment) that the spans touch."""
     first = spans.onsets // segment
-    return np.unique(_ranges((spans.clips << 32) + first, -(-spans.offsets // segment) - first))
+    return np.unique(_ranges((spans.clips << CLIP_SHIFT) + first, -(-spans.offsets // segment) - first))
 
 
 def set_counts(truth: Ints, found: Ints) -> Counts:

@@ -66,19 +66,30 @@ def tune_threshold(metric: str, truth: Truth, label: int, frames: Frames, scores
     events = truth.events[label]
     if not events.size:
         return 0.5
-    merits = np.array([_merit(metric, truth, events, frames.detect(scores, level), segment) for level in THRESHOLD_GRID])
+    merits = np.array(
+        [_merit(metric, truth, events, frames.detect(scores, level), segment) for level in THRESHOLD_GRID]
+    )
     best = np.flatnonzero(merits == merits.max())
     # The middle of a tie is the least likely to fall off its edge on other data.
     return float(THRESHOLD_GRID[best[len(best) // 2]])
 
 
 def best_merits(
-    metric: str, truth: Truth, label: int, frames: Frames, scores: Floats, segment: int, subsets: Sequence[NDArray[np.bool_]]
+    metric: str,
+    truth: Truth,
+    label: int,
+    frames: Frames,
+    scores: Floats,
+    segment: int,
+    subsets: Sequence[NDArray[np.bool_]],
 ) -> list[float]:
     """On each subset of the clips, the class's merit at the best of a few thresholds."""
     events, candidates = truth.events[label], [frames.detect(scores, level) for level in THRESHOLD_GRID[9::10]]
     return [
-        max(_merit(metric, truth, events.where(among[events.clips]), found.where(among[found.clips]), segment) for found in candidates)
+        max(
+            _merit(metric, truth, events.where(among[events.clips]), found.where(among[found.clips]), segment)
+            for found in candidates
+        )
         for among in subsets
     ]
 

@@ -45,7 +45,12 @@ def fill_coverage(layout: Layout) -> None:
 
 @numba.njit(cache=True)
 def change_points(
-    scores: Floats, layout: Layout, label: int, tenths: tuple[int, int, int], cross_costs: Floats, out: tuple[Floats, Floats, Ints, Ints]
+    scores: Floats,
+    layout: Layout,
+    label: int,
+    tenths: tuple[int, int, int],
+    cross_costs: Floats,
+    out: tuple[Floats, Floats, Ints, Ints],
 ) -> int:
     """Fills `out` with each change's (score, cost, hits, clip) and returns how many there are.
 
@@ -77,7 +82,9 @@ def change_points(
                     depth -= 1
                     frame, start = stack[depth], stack[depth - 1] + 1 if depth > 0 else 0
                     length = edges[stop] - edges[start]
-                    overlap = coverage[first_coverage[own] + stop] - coverage[first_coverage[own] + start] if own >= 0 else 0
+                    overlap = (
+                        coverage[first_coverage[own] + stop] - coverage[first_coverage[own] + start] if own >= 0 else 0
+                    )
                     cost = 0.0 if 10 * overlap >= dtc * length else 1.0
                     if cost > 0 and crosses:
                         for pair in range(first_pair[clip], first_pair[clip + 1]):
@@ -92,7 +99,14 @@ def change_points(
                         right = passes - int(right_cost == 0) if frame + 1 < stop else 0
                         if passes or left or right:
                             move = moves[move_count]
-                            move[0], move[1], move[2], move[3], move[4], move[5] = start, frame, stop, left, passes, right
+                            move[0], move[1], move[2], move[3], move[4], move[5] = (
+                                start,
+                                frame,
+                                stop,
+                                left,
+                                passes,
+                                right,
+                            )
                             move_count += 1
                     right_cost = cost
                 if stop < len(values):

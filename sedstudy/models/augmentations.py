@@ -79,7 +79,9 @@ class TimeShift(Augmentation):
 
     def forward(self, batch: Batch, random: np.random.Generator) -> Batch:
         lengths = batch.mask.sum(1, keepdim=True)
-        shifts = _beside(random.uniform(-1, 1, (len(lengths), 1)) * self.options.share, lengths).mul(lengths).round().long()
+        shifts = (
+            _beside(random.uniform(-1, 1, (len(lengths), 1)) * self.options.share, lengths).mul(lengths).round().long()
+        )
         frames = torch.arange(batch.mask.shape[1], device=lengths.device)
         source = torch.where(batch.mask, (frames - shifts) % lengths, frames)
 
@@ -154,7 +156,9 @@ class FilterAugment(Augmentation):
         bands = int(random.integers(2, self.options.bands + 1))
         band_of_mel = (random.uniform(0, mels, (clips, bands - 1, 1)) < np.arange(mels)).sum(1)
         gains = random.uniform(-self.options.decibels, self.options.decibels, (clips, bands))
-        return replace(batch, decibels=batch.decibels + _beside(np.take_along_axis(gains, band_of_mel, 1), batch.mask)[:, None])
+        return replace(
+            batch, decibels=batch.decibels + _beside(np.take_along_axis(gains, band_of_mel, 1), batch.mask)[:, None]
+        )
 
 
 class Unchanged(Augmentation):
@@ -172,5 +176,10 @@ AUGMENTATIONS: dict[str, type[Augmentation]] = {
 """In the order in which they act. Each acts on the share of batches that its `probability` gives."""
 
 CUSTOM_AUGMENTATION = Slot(
-    "augment.custom.type", "augment.custom", Augmentation, {"none": Unchanged}, "none", "Your own, applied last to every batch."
+    "augment.custom.type",
+    "augment.custom",
+    Augmentation,
+    {"none": Unchanged},
+    "none",
+    "Your own, applied last to every batch.",
 )

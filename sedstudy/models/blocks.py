@@ -19,7 +19,10 @@ class FrequencyDynamicConvolution(nn.Module):
         self.bases = nn.Conv2d(inputs, kernels * outputs, 3, padding=1)
         hidden = max(inputs // 4, 4)
         self.chooser = nn.Sequential(
-            nn.Conv1d(inputs, hidden, 3, padding=1, bias=False), nn.BatchNorm1d(hidden), nn.ReLU(), nn.Conv1d(hidden, kernels, 1)
+            nn.Conv1d(inputs, hidden, 3, padding=1, bias=False),
+            nn.BatchNorm1d(hidden),
+            nn.ReLU(),
+            nn.Conv1d(hidden, kernels, 1),
         )
 
     def forward(self, values: Tensor, valid_share: Tensor | None) -> Tensor:
@@ -30,9 +33,11 @@ class FrequencyDynamicConvolution(nn.Module):
 
 
 class Block(nn.Module):
-    """Convolution, batch norm, gate or ReLU, dropout, pooling."""
+    """Convolution and batch norm, then either gate, dropout and average pooling, or max pooling, ReLU and dropout."""
 
-    def __init__(self, convolution: nn.Module, channels: int, pool: tuple[int, int], gated: bool, rate: float, momentum: float) -> None:
+    def __init__(
+        self, convolution: nn.Module, channels: int, pool: tuple[int, int], gated: bool, rate: float, momentum: float
+    ) -> None:
         super().__init__()
         self.convolution = convolution
         self.norm = nn.BatchNorm2d(channels, eps=BATCH_NORM_EPS, momentum=momentum)
@@ -42,9 +47,11 @@ class Block(nn.Module):
     def forward(self, values: Tensor, valid_share: Tensor | None) -> Tensor:
         dynamic = isinstance(self.convolution, FrequencyDynamicConvolution)
         values = self.convolution(values, valid_share) if dynamic else self.convolution(values)
-        values = self.norm(values.contiguous(memory_format=torch.channels_last)).permute(0, 2, 3, 1)
+        values = self.norm(values.contiguous(memory_format=torch.channels_last))
         if self.gate is None:
-            return functional.max_pool2d(dropout(values.relu(), self.rate, self.training).permute(0, 3, 1, 2), self.pool)
+            pooled = functional.max_pool2d(values, self.pool).permute(0, 2, 3, 1)
+            return dropout(pooled.relu(), self.rate, self.training).permute(0, 3, 1, 2)
+        values = values.permute(0, 2, 3, 1)
         if values.device.type == "cpu":
             return gate_drop_pool(values, self.gate, self.rate if self.training else 0, self.pool).permute(0, 3, 1, 2)
         values = dropout(self.gate(values) * values.sigmoid(), self.rate, self.training)

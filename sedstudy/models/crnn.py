@@ -17,9 +17,13 @@ from sedstudy.options import Slot, option
 class Crnn(Network):
     @dataclass
     class Options:
-        filters: list[int] = option([16, 32, 64, 128, 128, 128, 128], "Channels of each block.", min_length=1, max_length=32)
+        filters: list[int] = option(
+            [16, 32, 64, 128, 128, 128, 128], "Channels of each block.", min_length=1, max_length=32
+        )
         time_pools: list[int] = option([2, 2], "Pooling over time in the first blocks. The others have none.")
-        frequency_pools: list[int] = option([2], "Pooling over frequency per block. The last value repeats.", min_length=1)
+        frequency_pools: list[int] = option(
+            [2], "Pooling over frequency per block. The last value repeats.", min_length=1
+        )
         activation: Literal["gate", "relu"] = option("gate", "A gate with average pooling, or ReLU with max pooling.")
         block: Literal["plain", "frequency_dynamic"] = option("plain", "The convolution of every block but the first.")
         basis_kernels: int = option(4, "Kernels that a frequency-dynamic block mixes.", ge=2, le=16)
@@ -34,7 +38,9 @@ class Crnn(Network):
                 if not all(1 <= value <= 4096 for value in getattr(self, name)):
                     raise ValueError(f"model.{name} is {getattr(self, name)}. Each should be from 1 to 4096.")
             if len(self.time_pools) > len(self.filters):
-                raise ValueError(f"model.time_pools {self.time_pools} is longer than model.filters {self.filters}. Shorten it.")
+                raise ValueError(
+                    f"model.time_pools {self.time_pools} is longer than model.filters {self.filters}. Shorten it."
+                )
 
     def __init__(self, options: Options, sizes: Sizes) -> None:
         super().__init__(options, sizes)
@@ -69,7 +75,9 @@ class Crnn(Network):
             values = block(values, valid_share)
         values = values.permute(0, 2, 3, 1).flatten(2)
         if self.join is not None and embeddings is not None:
-            embeddings = dropout(nn.functional.layer_norm(embeddings, embeddings.shape[2:]), self.options.dropout, self.training)
+            embeddings = dropout(
+                nn.functional.layer_norm(embeddings, embeddings.shape[2:]), self.options.dropout, self.training
+            )
             values = self.join(torch.cat([values, embeddings.to(values.dtype)], 2))
         # Rounding errors would build up over the frames of a recurrence.
         with torch.autocast("cuda" if values.is_cuda else "cpu", enabled=False):

@@ -53,7 +53,9 @@ class _LinearOptions(_LearnedOptions):
     input: Literal["logits", "probabilities"] = option(
         "logits", "What the layer acts on. Probabilities are the crowd paper's form, and are clamped afterwards."
     )
-    centre: bool = option(True, "Holds the annotators' mean at the identity, so that what they share stays in the network.")
+    centre: bool = option(
+        True, "Holds the annotators' mean at the identity, so that what they share stays in the network."
+    )
 
 
 class _Linear(CrowdLayer):

@@ -33,7 +33,9 @@ class Detector(nn.Module):
         self.attention = ATTENTION.build(settings, dataclasses.replace(sizes, hidden=self.network.width))
         self.pooling = POOLING.build(settings, sizes)
 
-    def forward(self, decibels: Tensor, mask: Tensor | None = None, embeddings: Tensor | None = None, bf16: bool = False) -> Prediction:
+    def forward(
+        self, decibels: Tensor, mask: Tensor | None = None, embeddings: Tensor | None = None, bf16: bool = False
+    ) -> Prediction:
         """`decibels` is (clip, mel frame, mel). `mask` is (clip, frame) and false on padding."""
         features = scale_per_clip(decibels, mask)
         with torch.autocast("cuda" if decibels.is_cuda else "cpu", torch.bfloat16, enabled=bf16):

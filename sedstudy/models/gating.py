@@ -60,7 +60,9 @@ class _GateDropPool(torch.autograd.Function):
             spread = torch.stack([gradient[rows]] * cells.shape[3], 2)[:, None]
             of_gated = (mask.view_as(cells[rows]) * spread).view_as(values)
             sigmoid = values.sigmoid()
-            through_sigmoid = torch.ops.aten.sigmoid_backward(torch.addmm(bias, values, weight.T).mul_(of_gated), sigmoid)
+            through_sigmoid = torch.ops.aten.sigmoid_backward(
+                torch.addmm(bias, values, weight.T).mul_(of_gated), sigmoid
+            )
             of_linear = of_gated.mul_(sigmoid)
             torch.add(through_sigmoid, of_linear @ weight, out=of_cells[rows].view_as(values))
             of_weight += of_linear.T @ values

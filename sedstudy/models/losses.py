@@ -19,7 +19,9 @@ class Loss(Part):
         raise NotImplementedError
 
 
-def cross_entropy(probabilities: Tensor, targets: Tensor, weights: Tensor, on: Tensor | float = 1, off: Tensor | float = 1) -> Tensor:
+def cross_entropy(
+    probabilities: Tensor, targets: Tensor, weights: Tensor, on: Tensor | float = 1, off: Tensor | float = 1
+) -> Tensor:
     """`on` and `off` scale the terms of active and inactive targets."""
     # Not torch's own: on a GPU it answers NaN with an assertion that ends the process.
     active = targets * probabilities.clamp_min(SMALLEST_PROBABILITY).log()
@@ -54,7 +56,9 @@ class Focal(Loss):
 
     def forward(self, probabilities: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         gamma = self.options.gamma
-        return cross_entropy(probabilities, targets, weights, _power(1 - probabilities, gamma), _power(probabilities, gamma))
+        return cross_entropy(
+            probabilities, targets, weights, _power(1 - probabilities, gamma), _power(probabilities, gamma)
+        )
 
 
 class AsymmetricFocal(Loss):
@@ -71,5 +75,7 @@ class AsymmetricFocal(Loss):
 
 
 _LOSSES = {"bce": Bce, "balanced": Balanced, "focal": Focal, "asymmetric_focal": AsymmetricFocal}
-STRONG_LOSS = Slot("loss.strong.type", "loss.strong", Loss, _LOSSES, "bce", "The loss on strong and crowd clips' frames.")
+STRONG_LOSS = Slot(
+    "loss.strong.type", "loss.strong", Loss, _LOSSES, "bce", "The loss on strong and crowd clips' frames."
+)
 WEAK_LOSS = Slot("loss.weak.type", "loss.weak", Loss, _LOSSES, "bce", "The loss on weak clips' pooled output.")

@@ -73,7 +73,9 @@ class _Recurrence(torch.autograd.Function):
         update_slope = (states[:-1] - candidates) * update * (1 - update)
         of_gates = torch.stack([reset_slope, update_slope, candidate_slope * reset], 3)
         of_states = torch.cat([torch.zeros_like(gradient[:1]), gradient]).contiguous()
-        steps = zip(of_states[:-1], of_states[1:], of_states[1:, :, :, None], of_gates, of_gates.flatten(3), update, strict=True)
+        steps = zip(
+            of_states[:-1], of_states[1:], of_states[1:, :, :, None], of_gates, of_gates.flatten(3), update, strict=True
+        )
         for before, after, spread_after, of_gate, flat, kept in reversed(list(steps)):
             of_gate.mul_(spread_after)
             before.addcmul_(after, kept).baddbmm_(flat, weight)

@@ -21,6 +21,8 @@ WEIGHTS = "weights.safetensors"
 SCORES = "validation_scores.npz"
 ERROR = "error.txt"
 OFFICIAL = "official.json"
+SINGLE_RUN = "run.json"
+"""Marks a run that stands alone, outside a study."""
 
 Record = dict[str, Any]
 """One epoch: `epoch`, `losses`, `seconds`, and `metrics` if it was scored."""
@@ -43,6 +45,9 @@ class RunFolder:
     def result(self) -> dict[str, Any] | None:
         return read_json(self.path / RESULT)
 
+    def is_complete(self) -> bool:
+        return (self.path / RESULT).exists()
+
     def error(self) -> str | None:
         return (self.path / ERROR).read_text("utf-8") if (self.path / ERROR).exists() else None
 
@@ -62,9 +67,13 @@ class RunFolder:
         """The newest first."""
         return sorted(self.path.glob("checkpoint-*.pt"), reverse=True)
 
+    def differences(self, settings: dict[str, Any]) -> list[str]:
+        """The options that the run here has other values for. One that only a later release has is no difference."""
+        return [name for name, value in (self.settings() or {}).items() if settings.get(name, value) != value]
+
     def claim(self, settings: dict[str, Any]) -> "RunWriter":
         """Gives the run to one new writer. No earlier writer can change a file after this returns."""
-        if self.settings() not in (None, settings):
+        if self.differences(settings):
             self.path.rename(self.path.with_name(f"{self.path.name}.unrecorded-{uuid.uuid4().hex[:8]}"))
         self._revoke()
         writer = RunWriter(self, self.path / f".writer-{uuid.uuid4().hex[:8]}")

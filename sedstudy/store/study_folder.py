@@ -27,7 +27,9 @@ class StudyFolder:
     def open(cls, path: str | Path) -> "StudyFolder":
         folder = cls(Path(os.path.abspath(Path(path).expanduser())))
         if folder.manifest() is None:
-            raise InputError(f"{path} is not a study folder: it has no {MANIFEST}. Give the folder that 'launch' wrote.")
+            raise InputError(
+                f"{path} is not a study folder: it has no {MANIFEST}. Give the folder that 'launch' wrote."
+            )
         return folder
 
     def manifest(self) -> Any:
@@ -80,12 +82,15 @@ class StudyFolder:
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """The system releases this lock when its process ends, so it cannot go stale."""
+        self.path.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.path / LOCK)
         try:
             # `is_live` holds it for an instant.
             lock.acquire(timeout=1)
         except filelock.Timeout:
-            raise InputError(f"{self.path} is in use by another sedstudy command. Wait for it, or choose another --out.") from None
+            raise InputError(
+                f"{self.path} is in use by another sedstudy command. Wait for it, or choose another --out."
+            ) from None
         try:
             yield
         finally:

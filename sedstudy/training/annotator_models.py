@@ -13,7 +13,9 @@ FRAMES_PER_CLASS = 100
 
 
 @torch.inference_mode()
-def describe_annotators(layer: CrowdLayer, scores: Floats, classes: Sequence[str], annotators: Sequence[str]) -> dict[str, Any] | None:
+def describe_annotators(
+    layer: CrowdLayer, scores: Floats, classes: Sequence[str], annotators: Sequence[str]
+) -> dict[str, Any] | None:
     """For frames where the network hears one class alone: how likely each annotator is to mark it, and to mark another.
 
     `scores` is the network's (class, frame) output on validation.
@@ -30,7 +32,9 @@ def describe_annotators(layer: CrowdLayer, scores: Floats, classes: Sequence[str
             continue
         sample = frames[np.linspace(0, len(frames) - 1, FRAMES_PER_CLASS).astype(int)]
         logits = torch.from_numpy(scores[:, sample].T.copy()).to(device).logit(1e-7)
-        marks = layer(logits.expand(len(annotators), -1, -1), torch.arange(len(annotators), device=device)).mean(1).tolist()
+        marks = (
+            layer(logits.expand(len(annotators), -1, -1), torch.arange(len(annotators), device=device)).mean(1).tolist()
+        )
         for name, row in zip(annotators, marks, strict=True):
             other = max((index for index in range(len(classes)) if index != label), key=row.__getitem__, default=None)
             instead = {} if other is None else {"other": classes[other], "marks_other": round(row[other], 4)}

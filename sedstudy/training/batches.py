@@ -26,7 +26,15 @@ class _Source(NamedTuple):
 
 
 class Batches:
-    def __init__(self, dataset: Dataset, inputs: Inputs, framing: Framing, model: MeanTeacher, device: torch.device, gpu_share: float = 1) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        inputs: Inputs,
+        framing: Framing,
+        model: MeanTeacher,
+        device: torch.device,
+        gpu_share: float = 1,
+    ) -> None:
         self.framing, self.recipe, self.device, self.merge = framing, model.recipe, device, model.crowd.merge
         self.class_count = len(dataset.classes)
         self.annotators = {name: index for index, name in enumerate(dataset.annotators)}
@@ -42,7 +50,9 @@ class Batches:
         self.embeddings = None
         if (arrays := inputs.embeddings) is not None:
             self.embedding_lengths = np.array([len(arrays[clip]) for clip in self.clips])
-            self.embeddings = rows_for(lambda clip: arrays[self.clips[clip]], self.embedding_lengths.tolist(), device, gpu_share)
+            self.embeddings = rows_for(
+                lambda clip: arrays[self.clips[clip]], self.embedding_lengths.tolist(), device, gpu_share
+            )
 
         bounds = np.cumsum([0, *map(len, branches)])
         sizes = (self.recipe.batch_strong, self.recipe.batch_weak, self.recipe.batch_unlabeled)
@@ -52,7 +62,9 @@ class Batches:
         self.steps = self.recipe.steps_per_epoch or natural
         teaches = model.consistency.weight > 0
         used = (teaches or model.strong.weight > 0 or model.weak.from_strong, teaches or model.weak.weight > 0, teaches)
-        self.sources = [_Source(rows, min(size, len(rows)) * use) for rows, size, use in zip(items, sizes, used, strict=True)]
+        self.sources = [
+            _Source(rows, min(size, len(rows)) * use) for rows, size, use in zip(items, sizes, used, strict=True)
+        ]
         self._events = functools.cache(self._frame_events)
 
     def _items(self, clips: range) -> Ints:
@@ -90,13 +102,17 @@ class Batches:
     def _batch(self, strong: Ints, weak: Ints, unlabeled: Ints) -> Batch:
         clips, starts, _ = np.concatenate([strong, weak, unlabeled]).T
         mask = np.arange(self.window) < (self.lengths[clips] - starts)[:, None]
-        mels = self.mels.gather(clips, self.framing.mel_rows(self.mel_lengths[clips, None], starts[:, None], self.window))
+        mels = self.mels.gather(
+            clips, self.framing.mel_rows(self.mel_lengths[clips, None], starts[:, None], self.window)
+        )
         embeddings = None
         if self.embeddings is not None:
             rows = self.framing.embedding_rows(self.embedding_lengths[clips, None], starts[:, None], self.window)
             embeddings = self.embeddings.gather(clips, rows).float()
         annotated = [self._labels(*row) for row in strong.tolist()]
-        labels = np.concatenate([np.zeros((0, self.window, self.class_count), np.float32), *(rolls for rolls, _ in annotated)])
+        labels = np.concatenate(
+            [np.zeros((0, self.window, self.class_count), np.float32), *(rolls for rolls, _ in annotated)]
+        )
         label_clips = np.repeat(np.arange(len(strong)), [len(rolls) for rolls, _ in annotated]).astype(np.int64)
         tags = np.zeros((len(weak), self.class_count), dtype=np.float32)
         for row, clip in enumerate(weak[:, 0]):

@@ -53,11 +53,22 @@ def find_idle(settings: Settings, dataset: Dataset) -> dict[str, Idle]:
     post_reads_tags = settings.get("post.tags") or is_plugin(settings["post.type"])
 
     rule(not parts["crowd"], "the data has no annotators", "crowd.", "train.crowd_unit")
-    rule(not framed, "the data has no strong or crowd clips", "loss.strong.", "train.batch_strong", "loss.weak.from_strong")
+    rule(
+        not framed,
+        "the data has no strong or crowd clips",
+        "loss.strong.",
+        "train.batch_strong",
+        "loss.weak.from_strong",
+    )
     rule(not parts["weak"], "the data has no weak clips", "train.batch_weak")
     rule(not parts["unlabeled"], "the data has no unlabeled clips", "train.batch_unlabeled")
     no_tags = not parts["weak"] and not settings["loss.weak.from_strong"]
-    rule(no_tags, "the data has no weak clips, and loss.weak.from_strong is off", "loss.weak.", but="loss.weak.from_strong")
+    rule(
+        no_tags,
+        "the data has no weak clips, and loss.weak.from_strong is off",
+        "loss.weak.",
+        but="loss.weak.from_strong",
+    )
     rule(not strong, "the strong loss has no weight", "loss.strong.", "crowd.", but="loss.strong.weight")
     rule(settings["loss.weak.weight"] == 0, "the weak loss has no weight", "loss.weak.", but="loss.weak.weight")
     unpooled = not (weak or teaches or post_reads_tags)
@@ -69,7 +80,12 @@ def find_idle(settings: Settings, dataset: Dataset) -> dict[str, Idle]:
     rule(settings["embeddings.source"] == NONE, "there are no embeddings", "embeddings.", but="embeddings.source")
     rule(settings["embeddings.source"] == ARRAYS, "there is no encoder", "embeddings.layer")
     for prefix in AUGMENTATIONS:
-        rule(settings[f"{prefix}.probability"] == 0, f"{prefix}.probability is 0", f"{prefix}.", but=f"{prefix}.probability")
+        rule(
+            settings[f"{prefix}.probability"] == 0,
+            f"{prefix}.probability is 0",
+            f"{prefix}.",
+            but=f"{prefix}.probability",
+        )
     if settings["model.type"] == "crnn":
         rule(len(settings["model.filters"]) == 1, "the only block is always plain", "model.block")
         plain = settings["model.block"] == "plain" or "model.block" in idle

@@ -25,7 +25,9 @@ class HostRows:
 
     def gather(self, clips: NDArray[np.int64], rows: NDArray[np.int64]) -> Tensor:
         """`rows` is (clip, row)."""
-        return to_device(np.stack([self.arrays(clip).take(own, 0) for clip, own in zip(clips, rows, strict=True)]), self.device)
+        return to_device(
+            np.stack([self.arrays(clip).take(own, 0) for clip, own in zip(clips, rows, strict=True)]), self.device
+        )
 
 
 class DeviceRows:
@@ -42,7 +44,9 @@ class DeviceRows:
         return self.rows[to_device(self.starts[clips, None] + rows, self.rows.device)]
 
 
-def rows_for(arrays: Callable[[int], NDArray[Any]], lengths: Sequence[int], device: torch.device, gpu_share: float) -> HostRows | DeviceRows:
+def rows_for(
+    arrays: Callable[[int], NDArray[Any]], lengths: Sequence[int], device: torch.device, gpu_share: float
+) -> HostRows | DeviceRows:
     if device.type == "cuda":
         free, total = torch.cuda.mem_get_info(device)
         if sum(lengths) * arrays(0)[0].nbytes <= RESIDENT_SHARE * min(free, gpu_share * total):

@@ -54,12 +54,15 @@ class EvalOptions:
     model: Literal["student", "teacher"] = option("student", "The weights that are scored and exported.")
     segment: float = option(1.0, "Seconds per segment, for the segment metrics.", ge=0.01, le=3600)
     thresholds: float | Literal["tuned"] = option(
-        0.5, "One number, or `tuned` per class on validation, which is the default where an F1 or error rate is an objective."
+        0.5,
+        "One number, or `tuned` per class on validation, which is the default where an F1 or error rate is an objective or `post.type` is not `median`.",
     )
     annotators: Literal["majority", "each"] = option(
         "majority", "Where validation or test clips have several annotators: the truth is their vote, or each in turn."
     )
-    every: int = option(0, "Also scores every so many epochs, for finer learning curves. 0 scores at rungs and the end.", ge=0)
+    every: int = option(
+        0, "Also scores every so many epochs, for finer learning curves. 0 scores at rungs and the end.", ge=0
+    )
 
     def __post_init__(self) -> None:
         if self.thresholds != "tuned" and not 0 < float(self.thresholds) < 1:

@@ -16,7 +16,14 @@ from sedstudy.models.detector import Detector, Prediction
 from sedstudy.models.losses import STRONG_LOSS, WEAK_LOSS
 from sedstudy.options import Settings, options_from
 from sedstudy.training.hardware import has_bf16
-from sedstudy.training.options import ConsistencyOptions, EvalOptions, OptimizerOptions, StrongOptions, TrainOptions, WeakOptions
+from sedstudy.training.options import (
+    ConsistencyOptions,
+    EvalOptions,
+    OptimizerOptions,
+    StrongOptions,
+    TrainOptions,
+    WeakOptions,
+)
 
 BRANCHES = ("strong", "weak", "consistency")
 
@@ -53,7 +60,11 @@ class MeanTeacher(torch.nn.Module):
         shared = [*self.student.parameters(), *self.strong_loss.parameters(), *self.weak_loss.parameters()]
         groups: list[dict[str, Any]] = [
             {"params": shared, "weight_decay": self.schedule.weight_decay, "scale": 1.0},
-            {"params": list(self.crowd.parameters()), "weight_decay": 0.0, "scale": getattr(self.crowd.options, "lr_scale", 1.0)},
+            {
+                "params": list(self.crowd.parameters()),
+                "weight_decay": 0.0,
+                "scale": getattr(self.crowd.options, "lr_scale", 1.0),
+            },
         ]
         algorithm = torch.optim.AdamW if self.schedule.algorithm == "adamw" else torch.optim.Adam
         return algorithm(groups, fused=device.type in ("cpu", "cuda"))

@@ -48,7 +48,7 @@ def run_trial(
 
     A resumed run first repeats its scored records and its last, since the listener may have missed them.
     """
-    if writer.folder.result() is not None:
+    if writer.folder.is_complete():
         yield from _to_repeat(writer.folder.history())
         return
     seconds: dict[str, float] = {}
@@ -79,6 +79,14 @@ def run_trial(
         seconds = {}
 
 
+def describe_epoch(record: Record, settings: Settings, objectives: Sequence[str]) -> str:
+    numbers = {f"{name} loss": value for name, value in record["losses"].items() if value}
+    numbers |= {name: record["metrics"][name] for name in objectives if "metrics" in record}
+    return f"epoch {record['epoch']} of {settings['train.epochs']}: " + ", ".join(
+        f"{name} {value:.4f}" for name, value in numbers.items()
+    )
+
+
 def _to_repeat(history: Sequence[Record]) -> Iterator[Record]:
     return (record for record in history if "metrics" in record or record is history[-1])
 
@@ -100,7 +108,9 @@ class _Trial:
         self.framing = Framing.of(settings, self.model.student.network.time_pool)
         self.batches = Batches(dataset, self.inputs, self.framing, self.model, self.device, gpu_share)
         self.validation = [self.inputs[clip] for clip in dataset.parts["validation"]]
-        self.scorer = Scorer(dataset, "validation", settings, self.framing.frames(self.validation), self.framing.frame_seconds)
+        self.scorer = Scorer(
+            dataset, "validation", settings, self.framing.frames(self.validation), self.framing.frame_seconds
+        )
 
     def restore(self, writer: RunWriter) -> list[Record]:
         state = load_checkpoint(writer.folder)
@@ -121,7 +131,9 @@ class _Trial:
         torch.manual_seed(int(random.integers(2**62)))
         steps, batches = self.batches.steps, self.batches.epoch(epoch)
         total = torch.zeros(len(BRANCHES), device=self.device)
-        for number, batch in enumerate(prefetched(batches) if self.device.type == "cuda" else batches, (epoch - 1) * steps + 1):
+        for number, batch in enumerate(
+            prefetched(batches) if self.device.type == "cuda" else batches, (epoch - 1) * steps + 1
+        ):
             total += self.model.step(batch, random, number, steps * self.model.recipe.epochs)
         if not total.isfinite().all():
             raise Diverged(f"The loss stopped being finite in epoch {epoch}. A lower optimizer.lr may help.")
@@ -138,10 +150,17 @@ class _Trial:
         dataset, frames = self.data.dataset, scored.scores.frames
         weights = {name: tensor.cpu().contiguous().clone() for name, tensor in self.model.scored.state_dict().items()}
         writer.write(WEIGHTS, safetensors.torch.save(weights))
-        writer.write_arrays(SCORES, starts=frames.starts, edges=frames.edges, scores=scored.scores.values, raw=raw.scores.values, tags=raw.tags)
+        writer.write_arrays(
+            SCORES,
+            starts=frames.starts,
+            edges=frames.edges,
+            scores=scored.scores.values,
+            raw=raw.scores.values,
+            tags=raw.tags,
+        )
         return {
             "metrics": scored.evaluation.metrics,
-            "without_post_processing": self.scorer.unprocessed(raw, self.data.objectives),
+            "without_post_processing": self.scorer.unprocessed(raw),
             "per_class": scored.evaluation.per_class,
             "curves": scored.evaluation.sampled_curves(),
             "decoding": dataclasses.asdict(scored.decoding),

@@ -1,0 +1,179 @@
+"""What each axis does: effects where the design allows them, and otherwise associations."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sedstudy.analysis.intervals import critical_t, half_width, verdict_of
+from sedstudy.analysis.naming import show_value
+from sedstudy.analysis.study import Study
+from sedstudy.config.axis import Axis
+from sedstudy.metrics.events import Floats
+from sedstudy.search.journal import Trial
+from sedstudy.search.pareto import Objectives
+
+MIN_RESIDUAL_DEGREES = 3
+
+
+@dataclass(frozen=True)
+class Effect:
+    term: str
+    objective: str
+    estimate: float
+    low: float
+    high: float
+    verdict: str
+    is_interaction: bool
+
+
+def effects_of(study: Study) -> tuple[list[Effect], str]:
+    """The effects, and how they were found or why there are none."""
+    space, plan = study.manifest["space"], study.confirmation_plan
+    in_design = [
+        trial
+        for trial in study.records
+        if all(axis.contains(trial.chosen[axis.name]) for axis in study.axes if axis.name in trial.chosen)
+    ]
+    axis_names = {axis.name for axis in study.axes}
+    if any(name not in axis_names and value != study.option(name) for name, value in space["baseline"].items()):
+        in_design = [trial for trial in in_design if not trial.is_baseline]
+    reference = study.manifest["search"]["baseline"]
+    whole_grid = space["sampler"]["type"] == "grid" and len(study.records) >= study.manifest["search"]["size"]
+    runs = [(trial.number, seed) for trial in in_design for seed in plan.get("seeds", ())]
+    if whole_grid and runs and all(run in study.confirmation_scores for run in runs):
+        outcomes = [[study.confirmation_scores[trial.number, seed] for trial in in_design] for seed in plan["seeds"]]
+        method = (
+            f"Each effect is averaged over the grid's other axes. Its interval is over {len(outcomes)} fresh seeds."
+        )
+    elif space["sampler"]["type"] in ("grid", "random") and space["pruning"] is None:
+        in_design = [trial for trial in in_design if trial.state == "complete"]
+        outcomes = [[trial.metrics for trial in in_design]]
+        method = (
+            f"From a linear model of the {len(in_design)} complete trials of an unpruned design. They share one seed, so an "
+            "interval reflects the scatter about that model, and not what another seed would change in all of them."
+        )
+    else:
+        return [], "The search was pruned or adaptive, so it shows associations and not effects."
+    effects = estimate_effects(
+        study.axes, [trial.attributes["parameters"] for trial in in_design], outcomes, study.objectives, reference
+    )
+    if not effects:
+        return [], "There are too few complete trials to estimate effects, so these are only associations."
+    return effects, f"{method} All intervals together hold with 95% confidence."
+
+
+def estimate_effects(
+    axes: Sequence[Axis],
+    points: Sequence[Mapping[str, Any]],
+    outcomes: Sequence[Sequence[Mapping[str, float]]],
+    objectives: Objectives,
+    reference: Mapping[str, Any],
+) -> list[Effect]:
+    """`outcomes` is each seed's metrics for each point. With one seed, the residuals stand in for the others."""
+    if not points:
+        return []
+    mains, pairs = _terms(axes, points, reference)
+    spare = 0 if len(outcomes) > 1 else MIN_RESIDUAL_DEGREES
+    terms = _independent(mains, len(points))
+    # Beside many others on few trials, interactions would only widen every interval.
+    if len(points) - 1 - len(terms) - len(pairs) >= 2 * spare:
+        terms = _independent(terms | pairs, len(points))
+    degrees = len(points) - 1 - len(terms)
+    if (
+        not terms
+        or degrees < spare
+        or (len(terms.keys() & mains.keys()) < len(mains) and not any(axis.when for axis in axes))
+    ):
+        return []
+    design = np.column_stack([np.ones(len(points)), *terms.values()])
+    solver, comparisons = np.linalg.pinv(design), len(terms) * len(objectives)
+    effects = []
+    for objective, direction in objectives.items():
+        values = np.array([[metrics[objective] for metrics in seed] for seed in outcomes]).T
+        coefficients = solver @ values
+        if len(outcomes) > 1:
+            widths = [half_width(row, comparisons) for row in coefficients.tolist()]
+        else:
+            spread = np.linalg.norm(values - design @ coefficients) / math.sqrt(degrees)
+            widths = (critical_t(degrees, comparisons) * spread * np.linalg.norm(solver, axis=1)).tolist()
+        for term, estimate, width in zip(terms, coefficients.mean(1)[1:].tolist(), widths[1:], strict=True):
+            low, high = estimate - width, estimate + width
+            effects.append(
+                Effect(term, objective, estimate, low, high, verdict_of(low, high, direction), term in pairs)
+            )
+    return effects
+
+
+def _terms(
+    axes: Sequence[Axis], points: Sequence[Mapping[str, Any]], reference: Mapping[str, Any]
+) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """The columns of the main effects and of the two-way interactions. A column is 0 where its axis does not apply."""
+    mains: dict[str, Floats] = {}
+    two_level: dict[str, Floats] = {}
+    for axis in axes:
+        applies = np.array([axis.name in point for point in points])
+        if not axis.values:
+            scale = math.log if axis.log else float
+            positions = [
+                (scale(point.get(axis.name, axis.low)) - scale(axis.low)) / (scale(axis.high) - scale(axis.low))
+                for point in points
+            ]
+            mains[f"{axis.name}: {axis.low:g} to {axis.high:g}"] = (np.array(positions) - 0.5) * applies
+            continue
+        levels = [
+            value for value in axis.values if any(axis.name in point and point[axis.name] == value for point in points)
+        ]
+        base = reference[axis.name] if reference.get(axis.name, ...) in levels else next(iter(levels), None)
+        for level in (level for level in levels if level != base):
+            # Centred, so that a main effect stays the mean over the other axes beside an interaction.
+            column = (np.array([point.get(axis.name) == level for point in points]) - 1 / len(levels)) * applies
+            mains[f"{axis.name}: {show_value(level)} against {show_value(base)}"] = column
+            if len(levels) == 2 and applies.all():
+                two_level[f"{axis.name}={show_value(level)}"] = column
+    pairs = {
+        f"{first} with {second}": two_level[first] * two_level[second]
+        for first, second in itertools.combinations(two_level, 2)
+    }
+    return mains, pairs
+
+
+def _independent(terms: Mapping[str, Floats], size: int) -> dict[str, Floats]:
+    kept: dict[str, Floats] = {}
+    for name, column in terms.items():
+        if np.linalg.matrix_rank(np.column_stack([np.ones(size), *kept.values(), column])) == len(kept) + 2:
+            kept[name] = column
+    return kept
+
+
+def associations(study: Study) -> pd.DataFrame:
+    """How the trials at each value, or in each half of a range, fared. The means are of complete trials."""
+    rows = []
+    for axis in study.axes:
+        having = [
+            trial for trial in study.records if axis.name in trial.attributes["parameters"] and trial.state != "running"
+        ]
+        for label, trials in _levels(axis, having).items():
+            complete = [trial.metrics for trial in trials if trial.state == "complete"]
+            means = {
+                name: np.mean([metrics[name] for metrics in complete]) if complete else None
+                for name in study.objectives
+            }
+            rows.append({"axis": axis.name, "value": label, "trials": len(trials), "complete": len(complete), **means})
+    return pd.DataFrame(rows, columns=["axis", "value", "trials", "complete", *study.objectives])
+
+
+def _levels(axis: Axis, trials: Sequence[Trial]) -> dict[str, list[Trial]]:
+    if axis.values:
+        return {
+            show_value(value): [trial for trial in trials if trial.chosen[axis.name] == value] for value in axis.values
+        }
+    middle = math.sqrt(axis.low * axis.high) if axis.log else (axis.low + axis.high) / 2
+    return {
+        f"below {middle:.3g}": [trial for trial in trials if trial.chosen[axis.name] < middle],
+        f"from {middle:.3g}": [trial for trial in trials if trial.chosen[axis.name] >= middle],
+    }

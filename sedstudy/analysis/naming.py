@@ -1,0 +1,54 @@
+"""Trials, values and durations in words."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+_SHORT_NAMES = {
+    "loss.strong.type": "strong loss",
+    "loss.weak.type": "weak loss",
+    "loss.strong.weight": "strong weight",
+    "loss.weak.weight": "weak weight",
+    "loss.consistency.weight": "consistency weight",
+    "model.attention": "attention",
+    "optimizer.lr": "lr",
+}
+
+
+def show_value(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def describe_choices(parameters: Mapping[str, Any], unlike: Mapping[str, Any] | None = None) -> str:
+    """With `unlike`, only the choices that differ from those."""
+    shown = {name: value for name, value in parameters.items() if unlike is None or unlike.get(name, ...) != value}
+    short = {name: _SHORT_NAMES.get(name, name.removesuffix(".type").removesuffix(".probability")) for name in shown}
+    return ", ".join(f"{short[name]} {show_value(value)}" for name, value in shown.items())
+
+
+def show_duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def show_verdict(comparison: Mapping[str, Any]) -> str:
+    if comparison["missing_seeds"]:
+        return f"cannot tell: {comparison['missing_seeds']} of its seeds failed or have not run"
+    if comparison["verdict"] != "cannot tell":
+        return comparison["verdict"]
+    needed = comparison["seeds_needed"]
+    return (
+        f"cannot tell; about {needed} seeds would settle it"
+        if needed
+        else "cannot tell; too small for any likely number of seeds"
+    )
+
+
+def show_difference(comparison: Mapping[str, Any]) -> str:
+    if comparison["difference"] is None:
+        return ""
+    interval = "" if comparison["low"] is None else f" ({comparison['low']:+.3f} to {comparison['high']:+.3f})"
+    return f"{comparison['difference']:+.3f}{interval}"

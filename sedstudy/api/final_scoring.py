@@ -1,0 +1,120 @@
+"""`test`: freezes the shortlist, then scores the test split. Nothing else reads that split's features."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from sedstudy.analysis.study import Study
+from sedstudy.analysis.held_out import describe_use
+from sedstudy.api import identity
+from sedstudy.data.dataset import Dataset
+from sedstudy.data.loading import load_dataset
+from sedstudy.errors import InputError
+from sedstudy.features.inputs import input_options, prepare_inputs
+from sedstudy.files import read_json, write_json
+from sedstudy.inference.forward import score_recordings
+from sedstudy.inference.framing import Framing
+from sedstudy.inference.model import load_detector
+from sedstudy.inference.scoring import Decoding, Scorer
+from sedstudy.models.base import Sizes
+from sedstudy.options import allow_imports_from, is_plugin
+from sedstudy.progress import Progress
+from sedstudy.report.writing import write_report
+from sedstudy.store.run_folder import WEIGHTS
+from sedstudy.store.study_folder import StudyFolder
+from sedstudy.training.catalogue import CATALOGUE
+from sedstudy.training.hardware import best_device
+
+
+def test(folder: str | Path, data: str | Path | None = None, progress: Progress | None = None) -> dict[str, Any]:
+    """For a shortlist that was scored before, returns the stored result. `data` is for a dataset that has moved."""
+    progress, store = progress or Progress(), StudyFolder.open(folder)
+    with store.exclusive():
+        study = Study(store)
+        shortlist = _shortlist(study)
+        uses = store.test_uses()
+        use = next((use for use in uses if read_json(use / "shortlist.json")["runs"] == shortlist), None)
+        if use and (use / "results.json").exists():
+            progress.note("This shortlist has been scored before, so this is the stored result.")
+            return describe_use(study, use)
+        dataset = _test_data(study, data, progress)
+        if use is None:
+            use = store.path / "test" / f"use-{len(uses) + 1:03d}"
+            plan = study.confirmation_plan if study.is_confirmed else None
+            frozen = {
+                "frozen": identity.now(),
+                "search_trials": len(study.records),
+                "confirmation": plan,
+                "runs": shortlist,
+            }
+            write_json(use / "shortlist.json", frozen)
+        if len(store.test_uses()) > 1:
+            progress.note(
+                f"The study has changed since the test split was first scored. The report shows all {len(store.test_uses())} uses."
+            )
+        write_json(use / "results.json", _score(study, shortlist, dataset, progress))
+    write_report(study := Study(store))
+    return describe_use(study, use)
+
+
+def _shortlist(study: Study) -> list[dict[str, Any]]:
+    """The baseline, and the finalists with their confirmation runs, or else the front."""
+    if not study.front_numbers:
+        raise InputError(f"{study.folder.path} has no complete trial to test.")
+    plan = study.confirmation_plan if study.is_confirmed else {"finalists": study.front_numbers, "seeds": []}
+    runs = []
+    for number in dict.fromkeys([study.baseline_number, *plan["finalists"]]):
+        for seed in (None, *plan["seeds"]):
+            run = study.folder.run(number, seed)
+            if (result := run.result()) is not None and (seed is not None or study.records[number].state == "complete"):
+                weights = hashlib.sha256((run.path / WEIGHTS).read_bytes()).hexdigest()[:24]
+                runs.append({"trial": number, "seed": seed, "weights": weights, "decoding": result["decoding"]})
+    return runs
+
+
+def _test_data(study: Study, data: str | Path | None, progress: Progress) -> Dataset:
+    if "test" not in study.data["parts"]:
+        raise InputError(f"{study.folder.path}: the study's dataset has no test split.")
+    if data is None and not Path(study.manifest["data"]).exists():
+        raise InputError(f"The study's data is no longer at {study.manifest['data']}. Give its place with --data.")
+    dataset = load_dataset(Path(data or study.manifest["data"]), progress, read_json(study.folder.data_file("split")))
+    if changes := list(identity.data_changes(study.folder, dataset)):
+        raise InputError(f"{dataset.origin} is not the study's dataset: {'; '.join(changes)}.")
+    return dataset
+
+
+def _score(study: Study, shortlist: list[dict[str, Any]], dataset: Dataset, progress: Progress) -> list[dict[str, Any]]:
+    runs = [study.folder.run(entry["trial"], entry["seed"]) for entry in shortlist]
+    stored = [run.settings() or {} for run in runs]
+    if any(is_plugin(settings.get(slot.key, "")) for settings in stored for slot in CATALOGUE.slots):
+        allow_imports_from(Path(study.manifest["plugin_folder"]))
+    all_settings = list(map(CATALOGUE.complete, stored))
+    clips, results = dataset.parts["test"], []
+    inputs = {
+        options: prepare_inputs(options, [clips], progress)
+        for options in dict.fromkeys(map(input_options, all_settings))
+    }
+    with progress.task("Scoring the test split", len(runs)) as advance:
+        for entry, run, settings in zip(shortlist, runs, all_settings, strict=True):
+            result, own_inputs = run.result() or {}, inputs[input_options(settings)]
+            if settings["embeddings.source"] != "arrays" and own_inputs.embedding_origin != result["embedding_origin"]:
+                raise InputError(
+                    f"The encoder '{settings['embeddings.source']}' has other weights than the study was trained with."
+                )
+            detector = load_detector(settings, Sizes(**result["sizes"]), run.path / WEIGHTS, best_device())
+            framing = Framing.of(settings, detector.network.time_pool)
+            raw = score_recordings(detector, framing, [own_inputs[clip] for clip in clips])
+            scorer = Scorer(dataset, "test", settings, raw.scores.frames, framing.frame_seconds)
+            decoding = Decoding(**entry["decoding"])
+            evaluation = scorer.with_frozen(raw, decoding).evaluation
+            results.append(
+                {
+                    "trial": entry["trial"],
+                    "seed": entry["seed"],
+                    "metrics": evaluation.metrics,
+                    "without_post_processing": scorer.unprocessed(raw),
+                    "per_class": evaluation.per_class,
+                }
+            )
+            advance(1)
+    return results

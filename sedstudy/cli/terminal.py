@@ -1,0 +1,123 @@
+"""Results go to standard output. Progress goes to standard error: live on a terminal, and as plain lines elsewhere."""
+
+import json
+import re
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from rich import progress as bars
+from rich.console import Console, RenderableType
+from rich.live import Live
+
+from sedstudy.cli import views
+from sedstudy.errors import InputError
+from sedstudy.progress import Progress
+
+SECONDS_BETWEEN_REFRESHES = 2
+MAX_SHARE_OF_TIME_READING = 0.02
+UNWRAPPED_WIDTH = 200
+
+ReadStatus = Callable[[], dict[str, Any]]
+
+
+def _console(stderr: bool = False) -> Console:
+    # No markup, so that a class named [bold] stays that.
+    on_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr, markup=False, highlight=False, emoji=False, width=None if on_terminal else UNWRAPPED_WIDTH
+    )
+
+
+def show(renderable: RenderableType) -> None:
+    console = _console()
+    with console.capture() as captured:
+        console.print(renderable)
+    print(re.sub(r" +$", "", captured.get(), flags=re.MULTILINE), end="", flush=True)
+
+
+def note(text: str) -> None:
+    print(views.printable(text), file=sys.stderr, flush=True)
+
+
+class _PlainProgress(Progress):
+    def note(self, text: str) -> None:
+        note(text)
+
+
+class _LiveProgress(Progress):
+    def __init__(self) -> None:
+        self.console = _console(stderr=True)
+
+    def note(self, text: str) -> None:
+        self.console.print(views.printable(text), soft_wrap=True)
+
+    @contextmanager
+    def task(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
+        columns = (
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeRemainingColumn(),
+        )
+        with bars.Progress(*columns, console=self.console, transient=True) as display:
+            task = display.add_task(label, total=total)
+            yield lambda amount: display.advance(task, amount)
+
+    @contextmanager
+    def study(self, read_status: ReadStatus) -> Iterator[None]:
+        done = threading.Event()
+
+        def refresh() -> None:
+            pause = 0.0
+            while not done.wait(pause):
+                try:
+                    status, pause = _timed_read(read_status)
+                except (InputError, OSError):
+                    # The launch itself reports what is wrong with its folder.
+                    return
+                live.update(views.live_status(status), refresh=True)
+
+        with Live(console=self.console, auto_refresh=False, transient=True) as live:
+            thread = threading.Thread(target=refresh, daemon=True)
+            thread.start()
+            try:
+                yield
+            finally:
+                done.set()
+                thread.join()
+
+
+def progress() -> Progress:
+    return _LiveProgress() if sys.stderr.isatty() else _PlainProgress()
+
+
+def _timed_read(read_status: ReadStatus) -> tuple[dict[str, Any], float]:
+    """The status, and how long to wait for the next, which is longer for a large study."""
+    start = time.thread_time()
+    status = read_status()
+    return status, max(SECONDS_BETWEEN_REFRESHES, (time.thread_time() - start) / MAX_SHARE_OF_TIME_READING)
+
+
+def watch(read_status: ReadStatus, as_json: bool) -> None:
+    """Until the study is no longer running. As JSON, one object per line."""
+    status, pause, last = read_status(), 0.0, None
+    with (
+        Live(console=_console(), auto_refresh=False, transient=True)
+        if sys.stdout.isatty() and not as_json
+        else nullcontext() as live
+    ):
+        while status["state"] == "running":
+            if live:
+                live.update(views.live_status(status), refresh=True)
+            elif (line := json.dumps(status) if as_json else views.headline(status)) != last:
+                print(last := line, flush=True)
+            time.sleep(pause)
+            status, pause = _timed_read(read_status)
+    if as_json:
+        print(json.dumps(status))
+    else:
+        show(views.status(status))

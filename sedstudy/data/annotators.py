@@ -1,0 +1,131 @@
+"""How annotators differ from the others who heard the same clips."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sedstudy.data.dataset import Clip
+from sedstudy.metrics.events import HOUR, SECOND
+
+SEGMENT = SECOND // 5
+COVERED_SHARE = 0.3
+"""An annotator marked an event if they marked this much of it."""
+MIN_EVENTS = 5
+HABIT_MARGIN = 0.1
+Z_SCORE = 1.96
+
+
+def compare_annotators(clips: Sequence[Clip], classes: Sequence[str]) -> dict[str, Any] | None:
+    if not clips:
+        return None
+    names = sorted({name for clip in clips for name in clip.annotations})
+    tally = _Tally(names, len(classes))
+    for clip in clips:
+        tally.add(clip)
+    annotators = [
+        {
+            "name": name,
+            "clips": int(tally.clips[who]),
+            "hours": tally.time[who] / HOUR,
+            "events": int(tally.events[who]),
+            "agreement": _ratio(2 * tally.both[who].sum(), tally.either[who].sum()),
+            "habits": tally.habits(who, classes),
+        }
+        for who, name in enumerate(names)
+    ]
+    agreement = {
+        name: _ratio(2 * tally.both[:, label].sum(), tally.either[:, label].sum()) for label, name in enumerate(classes)
+    }
+    return {"annotators": annotators, "agreement": agreement}
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
+class _Tally:
+    """Each of the others has an equal share of a clip, so a clip counts once however many heard it."""
+
+    def __init__(self, names: Sequence[str], classes: int) -> None:
+        self.index = {name: who for who, name in enumerate(names)}
+        self.clips, self.time, self.events = np.zeros((3, len(names)))
+        self.both, self.either, self.shown, self.missed = np.zeros((4, len(names), classes))
+        self.swapped: list[Counter[tuple[int, int]]] = [Counter() for _ in names]
+
+    def add(self, clip: Clip) -> None:
+        present = np.array([self.index[name] for name in clip.annotations])
+        self.clips[present] += 1
+        self.time[present] += clip.duration
+        self.events[present] += [len(events) for events in clip.annotations.values()]
+        labels = sorted(clip.tags)
+        if len(present) < 2 or not labels:
+            return
+        segments = -(-clip.duration // SEGMENT)
+        spans = [
+            (
+                position,
+                labels.index(event.label),
+                slice(min(event.onset // SEGMENT, segments - 1), -(-event.offset // SEGMENT)),
+            )
+            for position, events in enumerate(clip.annotations.values())
+            for event in events
+        ]
+        rolls = np.zeros((len(present), len(labels), segments), dtype=bool)
+        for position, label, span in spans:
+            rolls[position, label, span] = True
+        share, votes = 1 / (len(present) - 1), rolls.sum(0)
+        for who, roll in zip(present, rolls, strict=True):
+            self.both[who, labels] += (roll * (votes - roll)).sum(1) * share
+            self.either[who, labels] += roll.sum(1) + (votes - roll).sum(1) * share
+        for position, label, span in spans:
+            self._add_event(present, labels, rolls[:, :, span].mean(2), position, label, share)
+
+    def _add_event(
+        self, present: NDArray[Any], labels: list[int], cover: NDArray[Any], marker: int, label: int, share: float
+    ) -> None:
+        """`cover` is how much of one annotator's event each annotator marked with each class."""
+        others = np.arange(len(present)) != marker
+        missing = others & (cover[:, label] < COVERED_SHARE)
+        self.shown[present[others], labels[label]] += share
+        self.missed[present[missing], labels[label]] += share
+        instead = cover - cover[marker]
+        for position in np.flatnonzero(missing & (instead.max(1) > 0.5)):
+            self.swapped[present[position]][labels[label], labels[instead[position].argmax()]] += share  # type: ignore[assignment]
+
+    def habits(self, who: int, classes: Sequence[str]) -> list[dict[str, Any]]:
+        """Where this annotator's rate is clearly above the rate of the median other annotator."""
+        habits = []
+        for label in np.flatnonzero(self.shown[who] >= MIN_EVENTS).tolist():
+            others = [other for other in np.flatnonzero(self.shown[:, label] >= 1) if other != who]
+            swaps = {other: found for (true, other), found in self.swapped[who].items() if true == label}
+            candidates = [(max(swaps, key=swaps.__getitem__),)] if swaps else []
+            for (instead,) in [*candidates, (None,)]:
+                counts = {
+                    one: self.missed[one, label] if instead is None else self.swapped[one][label, instead]
+                    for one in (who, *others)
+                }
+                usual = float(np.median([counts[other] / self.shown[other, label] for other in others] or [1]))
+                shown = float(self.shown[who, label])
+                rate = float(counts[who] / shown)
+                if _lower_bound(rate, shown) > usual + HABIT_MARGIN:
+                    other_class = None if instead is None else classes[instead]
+                    habits.append(
+                        {
+                            "class": classes[label],
+                            "instead": other_class,
+                            "rate": rate,
+                            "usual": usual,
+                            "events": round(shown),
+                        }
+                    )
+                    break
+        return habits
+
+
+def _lower_bound(rate: float, trials: float) -> float:
+    """Wilson's."""
+    spread = Z_SCORE * np.sqrt(max(rate * (1 - rate), 0) / trials + Z_SCORE**2 / (4 * trials**2))
+    return float((rate + Z_SCORE**2 / (2 * trials) - spread) / (1 + Z_SCORE**2 / trials))

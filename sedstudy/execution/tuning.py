@@ -1,0 +1,180 @@
+"""Runs the coordinator's jobs through Ray Tune. Each launch makes a new Tuner, and nothing of it is kept."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ray import tune
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.search import Searcher
+
+from sedstudy.errors import Interrupted, Unfinished, count
+from sedstudy.execution.cluster import live_nodes
+from sedstudy.execution.monitoring import Monitor
+from sedstudy.execution.resources import Share
+from sedstudy.execution.worker import Trial, Work
+from sedstudy.search.coordinator import Coordinator
+from sedstudy.search.jobs import Failure, Job
+
+SECONDS_BETWEEN_LOOKS = 20
+
+
+def run_jobs(coordinator: Coordinator, work: Work, share: Share, scratch: Path) -> None:
+    link = _Link(coordinator, share)
+    trainable = tune.with_resources(
+        tune.with_parameters(Trial, work=work, share=share), {"cpu": share.cpus, "gpu": share.gpus}
+    )
+    tuner = tune.Tuner(
+        trainable,
+        tune_config=tune.TuneConfig(
+            search_alg=_Searcher(link),
+            scheduler=_Scheduler(link),
+            num_samples=-1,
+            max_concurrent_trials=share.parallel,
+            reuse_actors=True,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        ),
+        run_config=tune.RunConfig(
+            name="tune",
+            storage_path=str(scratch),
+            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            stop=_Stopper(link),
+            callbacks=[_Watcher(link)],
+            verbose=0,
+        ),
+    )
+    with _stopping_on_signals(link):
+        tuner.fit()
+    if link.error:
+        raise link.error
+    if coordinator.running or coordinator.has_work():
+        raise Unfinished("Ray Tune ended before the study did.")
+
+
+class _Link:
+    """The state that Tune's hooks share."""
+
+    def __init__(self, coordinator: Coordinator, share: Share) -> None:
+        self.coordinator, self.share, self.monitor = coordinator, share, Monitor(coordinator)
+        self.jobs: dict[str, Job] = {}
+        self.error: BaseException | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Tune pickles its hooks for a restore that never happens.
+        return dict, ()
+
+    def __deepcopy__(self, memo: Any) -> "_Link":
+        return self
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Tune would bury a hook's error in its own, so the error stops the run and is raised after it."""
+        try:
+            yield
+        except Exception as error:
+            self.error = self.error or error
+
+
+class _Searcher(Searcher):
+    def __init__(self, link: _Link) -> None:
+        super().__init__()
+        self.link = link
+
+    def suggest(self, trial_id: str) -> Any:
+        link = self.link
+        with link.guarded():
+            if not link.error and (job := link.coordinator.next_job()):
+                link.jobs[trial_id] = job
+                link.monitor.count_states()
+                return {"job": job}
+        # A running job may still lead to others: its own retry, or the confirmation.
+        return None if link.jobs and not link.error else Searcher.FINISHED
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        pass
+
+    def save(self, checkpoint_path: str) -> None:
+        pass
+
+
+class _Scheduler(FIFOScheduler):
+    _supports_buffered_results = False
+
+    def __init__(self, link: _Link) -> None:
+        super().__init__()
+        self.link = link
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        link, job, outcome = self.link, self.link.jobs[trial.trial_id], result["outcome"]
+        with link.guarded():
+            if isinstance(outcome, Failure):
+                link.coordinator.on_failure(job, outcome)
+            else:
+                link.monitor.on_epoch(job, outcome[0])
+                if link.coordinator.on_epoch(job, outcome[0]):
+                    return self.CONTINUE
+            link.monitor.count_states()
+        del link.jobs[trial.trial_id]
+        return self.STOP
+
+    def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
+        job = self.link.jobs.pop(trial.trial_id, None)
+        with self.link.guarded():
+            if job and not self.link.error:
+                message = (
+                    "Its worker died again and again. Lack of memory is the usual cause: lower resources.parallel."
+                )
+                self.link.coordinator.on_failure(job, Failure("worker_died", message, str(trial.get_error() or "")))
+
+
+class _Stopper(tune.Stopper):
+    def __init__(self, link: _Link) -> None:
+        self.link = link
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        return self.link.error is not None
+
+
+class _Watcher(tune.Callback):
+    """Says what the launch is waiting for."""
+
+    def __init__(self, link: _Link) -> None:
+        self.link, self.last_look = link, time.monotonic()
+        self.were_pending: set[str] = set()
+
+    def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
+        link = self.link
+        if time.monotonic() - self.last_look < SECONDS_BETWEEN_LOOKS:
+            return
+        self.last_look = time.monotonic()
+        pending = {trial.trial_id for trial in trials if trial.status == "PENDING"}
+        if waiting := pending & self.were_pending:
+            places = sum(map(link.share.fits_on, live_nodes()))
+            link.coordinator.progress.note(
+                f"Waiting for {link.share.cpus:g} CPU and {link.share.gpus:g} GPU to come free for each of "
+                f"{count(len(waiting), 'run')}. The nodes that are up could hold {places} if nothing else used them."
+            )
+        self.were_pending = pending
+
+
+@contextmanager
+def _stopping_on_signals(link: _Link) -> Iterator[None]:
+    def stop(number: int, frame: Any) -> None:
+        if isinstance(link.error, Interrupted) and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        link.error = Interrupted(f"Stopped by {signal.Signals(number).name}. Every finished epoch is kept.")
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM) if in_main_thread}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

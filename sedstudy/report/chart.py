@@ -1,0 +1,62 @@
+"""A figure described once, for both the page and the paper."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+# Okabe and Ito's colours. A series also differs in its symbol or dash, so colour is never the only cue.
+BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK, GREY = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#E69F00",
+    "#CC79A7",
+    "#56B4E9",
+    "#000000",
+    "#8C8C8C",
+)
+COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY)
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down")
+DASHES = ("solid", "dash", "dot", "dashdot")
+
+Numbers = Sequence[float | None]
+"""None breaks a line."""
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    x: Numbers
+    y: Numbers
+    colour: str = BLUE
+    symbol: str | None = None
+    dash: str | None = None
+    """Set to draw a line."""
+    width: float = 1.5
+    size: float = 9
+    shape: Literal["linear", "steps"] = "linear"
+    x_margin: Sequence[float] | None = None
+    y_margin: Sequence[float] | None = None
+    hover: Sequence[Sequence[str]] | None = None
+    """Each point's lines."""
+    labels: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    """Its file name."""
+    title: str
+    x_label: str
+    y_label: str
+    series: Sequence[Series]
+    rows: Sequence[str] = ()
+    """Names for y = 0, 1, ..., from the top."""
+    marks: Sequence[float] = field(default_factory=list)
+    """Vertical lines."""
+    x_range: tuple[float, float] | None = None
+    for_paper: bool = True
+
+    @property
+    def drawn(self) -> list[Series]:
+        return [series for series in self.series if len(series.x)]

@@ -1,0 +1,86 @@
+"""The search phase: which trial is next, and what each result means for its trial."""
+
+from collections import defaultdict
+
+from sedstudy.config.space import Point, Space
+from sedstudy.config.space_file import Study
+from sedstudy.search.jobs import Job, Run
+from sedstudy.search.journal import Journal, Trial
+from sedstudy.search.pareto import costs_of
+from sedstudy.search.pruning import goes_on, rung_epochs
+from sedstudy.search.sampling import Proposer
+from sedstudy.store.run_folder import Record
+from sedstudy.store.study_folder import StudyFolder
+
+
+class Search:
+    def __init__(self, folder: StudyFolder, space: Space, study: Study, retried: list[int]) -> None:
+        """`retried` are the trials whose failures stopped a launch. Their settings get one more trial."""
+        self.folder, self.space, self.study = folder, space, study
+        self.journal = Journal(folder.journal, study.objectives)
+        self.trials = self.journal.trials
+        self.proposer = Proposer(space, study.sampler, study.objectives, self.trials)
+        self.rungs = study.pruning.rungs if study.pruning else []
+        self._reached: dict[int, list[dict[str, float]]] = defaultdict(list)
+        for trial in self.trials:
+            rungs = {index: rung for index in range(len(self.rungs)) if (rung := trial.rung(index))}
+            for index, rung in rungs.items():
+                self._reached[index].append(rung["values"])
+            if trial.state == "running" and not all(rung["went_on"] for rung in rungs.values()):
+                self.journal.prune(trial)
+            if trial.state != "running":
+                folder.trial(trial.number).close()
+        repeats = {trial.attributes.get("repeats") for trial in self.trials}
+        self._to_repeat = [
+            self.trials[number] for number in retried if number not in repeats and number < len(self.trials)
+        ]
+        self._exhausted = False
+
+    @property
+    def baseline(self) -> Trial:
+        return next(trial for trial in reversed(self.trials) if trial.is_baseline)
+
+    def unfinished(self) -> list[Run]:
+        return [Run(trial.number) for trial in self.trials if trial.state == "running"]
+
+    def start_trial(self, hours_spent: float) -> Run | None:
+        """None if the budget or the space is used up."""
+        budget = self.study.budget
+        if self.trials and (
+            len(self.trials) >= (budget.trials or float("inf")) or hours_spent >= (budget.hours or float("inf"))
+        ):
+            return None
+        if not self.trials:
+            return self._add(self.space.baseline, {}, baseline=True)
+        if self._to_repeat:
+            earlier = self._to_repeat.pop(0)
+            return self._add(self.proposer.point_of(earlier), {}, baseline=earlier.is_baseline, repeats=earlier.number)
+        proposal = None if self._exhausted else self.proposer.propose()
+        self._exhausted = proposal is None
+        return self._add(*proposal, baseline=False) if proposal else None
+
+    def _add(self, point: Point, notes: dict[str, object], **attributes: object) -> Run:
+        attributes |= {"chosen": point.chosen, "parameters": point.acting, "epochs": point.settings["train.epochs"]}
+        return Run(self.journal.add(self.proposer.template(point, notes), attributes).number)
+
+    def job(self, run: Run) -> Job:
+        trial = self.trials[run.trial]
+        if run.seed is None and trial.failure:
+            self.journal.record(trial, "failure", None)
+        settings = self.proposer.point_of(trial).settings | ({} if run.seed is None else {"train.seed": run.seed})
+        rungs = rung_epochs(self.rungs if run.seed is None else [], settings["train.epochs"])
+        return Job(run, settings, self.folder.run(*run).claim(settings), rungs)
+
+    def passes_rung(self, job: Job, record: Record) -> bool:
+        """A result that is repeated after a restart gets the answer that it got before."""
+        trial = self.trials[job.run.trial]
+        for index, epoch in job.rungs.items():
+            if epoch == record["epoch"] and trial.rung(index) is None and self.study.pruning:
+                values = {name: record["metrics"][name] for name in self.study.objectives}
+                costs = costs_of([values, *self._reached[index]], self.study.objectives)
+                went_on = trial.is_baseline or goes_on(costs[0], costs[1:], self.study.pruning.keep)
+                self.journal.record(trial, f"rung_{index}", {"epoch": epoch, "values": values, "went_on": went_on})
+                self._reached[index].append(values)
+                if not went_on:
+                    self.journal.prune(trial)
+        return trial.state == "running"
