@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 
@@ -49,8 +51,16 @@ def finished_study(corpus, tmp_path_factory):
     from studies import launch_here, write_space
 
     folder = tmp_path_factory.mktemp("finished")
-    axes = {"pooling.type": {"values": ["mean", "max", "auto"]}, "optimizer.lr": {"min": 0.005, "max": 0.05, "log": True}}
-    space = write_space(folder, axes | {"train.epochs": 4, "train.steps_per_epoch": 8, "crowd.type": "matrix"}, budget={"trials": 8}, confirm={"top": 2, "seeds": 2})
+    axes = {
+        "pooling.type": {"values": ["mean", "max", "auto"]},
+        "optimizer.lr": {"min": 0.005, "max": 0.05, "log": True},
+    }
+    space = write_space(
+        folder,
+        axes | {"train.epochs": 4, "train.steps_per_epoch": 8, "crowd.type": "matrix"},
+        budget={"trials": 8},
+        confirm={"top": 2, "seeds": 2},
+    )
     return launch_here(space, corpus, folder / "study").folder.path
 
 
@@ -72,3 +82,20 @@ def command(capsys, monkeypatch):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """The folder of an untrained Audio Spectrogram Transformer."""
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("encoder")
+    torch.manual_seed(0)
+    sizes = {"num_mel_bins": 36, "max_length": 1024}
+    config = transformers.ASTConfig(
+        hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8, **sizes
+    )
+    transformers.ASTModel(config).save_pretrained(folder)
+    transformers.ASTFeatureExtractor(**sizes).save_pretrained(folder)
+    return folder

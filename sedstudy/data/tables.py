@@ -20,7 +20,7 @@ from sedstudy.metrics.events import Floats
 
 DELIMITERS = ("\t", ",", ";")
 MAX_TITLE_LINES = 50
-_COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 def column_key(name: str) -> str:
@@ -67,12 +67,11 @@ class Table:
             return InputError(f"{self.place(rows[row])}: {self.header[indexes[column]]} is {value}, {problem}.")
 
         commas = [position for position, cell in enumerate(cells) if "," in cell]
-        if commas and any("." in cell for cell in cells):
-            raise refuse(
-                commas[0], "but the table also has points in numbers. Use one decimal mark and no thousands mark"
-            )
-        if commas and self.delimiter == "," and all(_COULD_BE_THOUSANDS.fullmatch(cells[at].strip()) for at in commas):
-            raise refuse(commas[0], "where the comma could mark decimals or thousands. Use a decimal point")
+        if commas:
+            doubtful = [position for position, cell in enumerate(cells) if _COULD_BE_THOUSANDS.fullmatch(cell.strip())]
+            mixed = any("." in cell for cell in cells)
+            if doubtful and (mixed or (self.delimiter == "," and doubtful == commas)):
+                raise refuse(doubtful[0], "whose mark could be for decimals or thousands. Use decimal points only")
         values = np.fromiter(map(_number, cells), dtype=np.float64, count=len(cells))
         if not np.isfinite(values).all():
             raise refuse(int(np.flatnonzero(~np.isfinite(values))[0]), "which is not a finite number")
@@ -119,7 +118,7 @@ def parse_table(text: str, name: str, required: Sequence[str], list_column: str 
         elif any(cell.strip() for cell in row[width:]):
             advice = " Decimal commas need quotes, or tabs or semicolons between columns." if delimiter == "," else ""
             raise InputError(f"{name}, line {line}: {len(row)} values under {width} column names.{advice}")
-        elif len(row) == 1 and width > 1 and any(row[0].count(other) >= width - 1 for other in ("\t", ";")):
+        elif len(row) == 1 and width > 2 and any(row[0].count(other) >= width - 1 for other in DELIMITERS):
             raise InputError(f"{name}, line {line}: its values are not separated as the header's are.")
         row = row[:width] + [""] * (width - len(row))
         # Tables that were joined with `cat` repeat their header.

@@ -33,7 +33,7 @@ class FrequencyDynamicConvolution(nn.Module):
 
 
 class Block(nn.Module):
-    """Convolution and batch norm, then either gate, dropout and average pooling, or max pooling, ReLU and dropout."""
+    """A convolution, then batch norm, gate, dropout and average pooling, or max pooling, batch norm, ReLU and dropout."""
 
     def __init__(
         self, convolution: nn.Module, channels: int, pool: tuple[int, int], gated: bool, rate: float, momentum: float
@@ -47,11 +47,12 @@ class Block(nn.Module):
     def forward(self, values: Tensor, valid_share: Tensor | None) -> Tensor:
         dynamic = isinstance(self.convolution, FrequencyDynamicConvolution)
         values = self.convolution(values, valid_share) if dynamic else self.convolution(values)
-        values = self.norm(values.contiguous(memory_format=torch.channels_last))
+        values = values.contiguous(memory_format=torch.channels_last)
         if self.gate is None:
-            pooled = functional.max_pool2d(values, self.pool).permute(0, 2, 3, 1)
+            # Pooling first leaves the norm a fraction of the values.
+            pooled = self.norm(functional.max_pool2d(values, self.pool)).permute(0, 2, 3, 1)
             return dropout(pooled.relu(), self.rate, self.training).permute(0, 3, 1, 2)
-        values = values.permute(0, 2, 3, 1)
+        values = self.norm(values).permute(0, 2, 3, 1)
         if values.device.type == "cpu":
             return gate_drop_pool(values, self.gate, self.rate if self.training else 0, self.pool).permute(0, 3, 1, 2)
         values = dropout(self.gate(values) * values.sigmoid(), self.rate, self.training)

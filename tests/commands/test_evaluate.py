@@ -20,7 +20,15 @@ def system(tmp_path):
 
 
 def arguments(folder, kind, name):
-    return ["evaluate", "--truth", folder / "truth.tsv", "--durations", folder / "durations.tsv", f"--{kind}", folder / name]
+    return [
+        "evaluate",
+        "--truth",
+        folder / "truth.tsv",
+        "--durations",
+        folder / "durations.tsv",
+        f"--{kind}",
+        folder / name,
+    ]
 
 
 def test_prints_a_table_for_people(command, system):
@@ -31,7 +39,12 @@ def test_prints_a_table_for_people(command, system):
 
 def test_starts_without_torch_or_ray(system):
     script = "import sys, atexit; atexit.register(lambda: print({'torch', 'ray', 'optuna'} & set(sys.modules))); import sedstudy.__main__"
-    out = subprocess.run([sys.executable, "-c", script, *arguments(system, "scores", "scores")], capture_output=True, text=True, check=True).stdout
+    out = subprocess.run(
+        [sys.executable, "-c", script, *arguments(system, "scores", "scores")],
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
     assert "psds1" in out and out.endswith("set()\n")
 
 
@@ -56,7 +69,9 @@ def test_starts_without_torch_or_ray(system):
 )
 def test_bad_input_is_refused_by_file_and_clip(command, system, file, content, named):
     (system / file).write_text(content) if content else (system / file).unlink()
-    code, out, err = command(*arguments(system, *(("detections", file) if file == "found.tsv" else ("scores", "scores"))))
+    code, out, err = command(
+        *arguments(system, *(("detections", file) if file == "found.tsv" else ("scores", "scores")))
+    )
     assert (code, out) == (2, "")
     assert all(part in err for part in named), err
 
@@ -73,13 +88,31 @@ def test_the_2022_baselines_detections(command, shared, tmp_path):
     folder = tmp_path / "desed_baseline_detections"
 
     def evaluate(name, *more):
-        return json.loads(command("evaluate", "--truth", folder / "validation.tsv", "--durations", folder / "validation_durations.tsv", "--detections", folder / "student" / name, "--json", *more)[1])
+        return json.loads(
+            command(
+                "evaluate",
+                "--truth",
+                folder / "validation.tsv",
+                "--durations",
+                folder / "validation_durations.tsv",
+                "--detections",
+                folder / "student" / name,
+                "--json",
+                *more,
+            )[1]
+        )
 
-    points, whole, fifths = evaluate("predictions_operating_points"), evaluate("predictions0.5.csv"), evaluate("predictions0.5.csv", "--segment", 0.2)
+    points, whole, fifths = (
+        evaluate("predictions_operating_points"),
+        evaluate("predictions0.5.csv"),
+        evaluate("predictions0.5.csv", "--segment", 0.2),
+    )
     segments = ("segment_f1", "segment_f1_micro", "segment_er", "segment_er_micro")
     assert [points["psds1"], points["psds2"]] == pytest.approx([0.33447, 0.52810], abs=1e-4)
     assert points["counts"]["detections_starting_past_end"] == 27
-    assert [whole["event_f1"], whole["event_f1_micro"], whole["intersection_f1"]] == pytest.approx([0.3987, 0.4095, 0.6374], abs=1e-3)
+    assert [whole["event_f1"], whole["event_f1_micro"], whole["intersection_f1"]] == pytest.approx(
+        [0.3987, 0.4095, 0.6374], abs=1e-3
+    )
     assert [whole[name] for name in segments] == pytest.approx([0.6935, 0.7547, 0.5679, 0.3752], abs=1e-3)
     assert [fifths[name] for name in segments] == pytest.approx([0.6673, 0.7361, 0.5974, 0.4081], abs=1e-3)
 
@@ -94,11 +127,29 @@ def test_the_shared_scoring_cases(command, shared, tmp_path):
             (folder / name).write_text(HEADER + "".join("\t".join(map(str, row)) + "\n" for row in rows))
         (folder / "durations.tsv").write_text("filename\tduration\n" + "".join(f"{clip}\t10\n" for clip in clips))
         for clip in clips:
-            active = {(frame, label) for name, on, off, label in case["output"] if name == clip for frame in range(round(on * 10), round(off * 10))}
-            frames = [[frame / 10, (frame + 1) / 10, *(case.get("inside", 1) * ((frame, label) in active) for label in labels)] for frame in range(100)]
-            (folder / "scores" / clip.replace(".wav", ".tsv")).write_text("\n".join("\t".join(map(str, row)) for row in [["onset", "offset", *labels], *frames]))
-        code, out, err = command(*arguments(folder, case["as"], case["as"]), "--segment", case.get("segment", 1), "--json")
+            active = {
+                (frame, label)
+                for name, on, off, label in case["output"]
+                if name == clip
+                for frame in range(round(on * 10), round(off * 10))
+            }
+            frames = [
+                [
+                    frame / 10,
+                    (frame + 1) / 10,
+                    *(case.get("inside", 1) * ((frame, label) in active) for label in labels),
+                ]
+                for frame in range(100)
+            ]
+            (folder / "scores" / clip.replace(".wav", ".tsv")).write_text(
+                "\n".join("\t".join(map(str, row)) for row in [["onset", "offset", *labels], *frames])
+            )
+        code, out, err = command(
+            *arguments(folder, case["as"], case["as"]), "--segment", case.get("segment", 1), "--json"
+        )
         if "error" in case:
             assert code == 2 and case["error"] in err
         else:
-            assert {name: json.loads(out)[name] for name in case["expect"]} == pytest.approx(case["expect"], abs=1e-6), case["name"]
+            assert {name: json.loads(out)[name] for name in case["expect"]} == pytest.approx(
+                case["expect"], abs=1e-6
+            ), case["name"]

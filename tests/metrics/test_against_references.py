@@ -23,7 +23,9 @@ def random_events(generator, durations, classes, step, most):
     for clip, duration in enumerate(durations):
         for _ in range(generator.randint(0, most)):
             onset = generator.randrange(int(duration / step)) * step
-            events.append((clip, onset, onset + generator.choice([1, 2, 3, 5, 7, 10]) * step, generator.randrange(classes)))
+            events.append(
+                (clip, onset, onset + generator.choice([1, 2, 3, 5, 7, 10]) * step, generator.randrange(classes))
+            )
     return events
 
 
@@ -34,14 +36,22 @@ def random_system(seed):
     lengths = [generator.randint(1, 24) for _ in range(generator.randint(2, 6))]
     edges = [[frame * at for at in range(length + 1)] for length in lengths]
     durations = [frame * length for length in lengths]
-    truth = [(0, Fraction(0), frame, 0), *random_events(generator, durations, classes, frame / generator.choice([1, 2]), 3)]
+    truth = [
+        (0, Fraction(0), frame, 0),
+        *random_events(generator, durations, classes, frame / generator.choice([1, 2]), 3),
+    ]
     levels = generator.choice([3, 8, 10**6])
 
     def score(clip, at, label):
-        inside = plain_metrics.share_under((clip, edges[clip][at], edges[clip][at + 1], label), plain_metrics.of_class(truth, label))
+        inside = plain_metrics.share_under(
+            (clip, edges[clip][at], edges[clip][at + 1], label), plain_metrics.of_class(truth, label)
+        )
         return round((0.4 * float(inside) + 0.6 * generator.random()) * levels) / levels
 
-    scores = [[[score(clip, at, label) for label in range(classes)] for at in range(length)] for clip, length in enumerate(lengths)]
+    scores = [
+        [[score(clip, at, label) for label in range(classes)] for at in range(length)]
+        for clip, length in enumerate(lengths)
+    ]
     return truth, durations, scores, edges
 
 
@@ -76,25 +86,43 @@ def test_exact_psds_equals_sed_scores_eval(seed):
     truth, durations, scores, edges = random_system(seed)
     labels = sorted({event[3] for event in truth})
     frames = {
-        str(clip): pd.DataFrame({"onset": np.array(edges[clip][:-1], float), "offset": np.array(edges[clip][1:], float)} | {f"c{label}": np.array(rows)[:, label] for label in labels})
+        str(clip): pd.DataFrame(
+            {"onset": np.array(edges[clip][:-1], float), "offset": np.array(edges[clip][1:], float)}
+            | {f"c{label}": np.array(rows)[:, label] for label in labels}
+        )
         for clip, rows in enumerate(scores)
     }
-    events = {name: [(float(on), float(off), f"c{label}") for clip, on, off, label in plain_metrics.merge(truth) if str(clip) == name] for name in frames}
+    events = {
+        name: [
+            (float(on), float(off), f"c{label}")
+            for clip, on, off, label in plain_metrics.merge(truth)
+            if str(clip) == name
+        ]
+        for name in frames
+    }
     seconds = {str(clip): float(duration) for clip, duration in enumerate(durations)}
     cross = {"cttc_threshold": 0.3, "alpha_ct": 0.5} if len(labels) > 1 else {}
     ours = evaluate(truth, durations, scores).metrics
     for name, criterion, extra in (("psds1", 0.7, {}), ("psds2", 0.1, cross)):
-        theirs = intersection_based.psds(frames, events, seconds, dtc_threshold=criterion, gtc_threshold=criterion, alpha_st=1, max_efpr=100, **extra)[0]
+        theirs = intersection_based.psds(
+            frames, events, seconds, dtc_threshold=criterion, gtc_threshold=criterion, alpha_st=1, max_efpr=100, **extra
+        )[0]
         assert ours[name] == pytest.approx(theirs, abs=1e-6)
 
 
 def random_detections(seed):
     generator = random.Random(seed)
     durations = [Fraction(generator.randint(5, 30), 10) for _ in range(3)]
-    truth = [(0, Fraction(1, 10), Fraction(3, 10), 0), *random_events(generator, durations, generator.randint(1, 3), Fraction(1, 10), 4)]
+    truth = [
+        (0, Fraction(1, 10), Fraction(3, 10), 0),
+        *random_events(generator, durations, generator.randint(1, 3), Fraction(1, 10), 4),
+    ]
     found = random_events(generator, [duration + 1 for duration in durations], 3, Fraction(1, 10), 3)
     for clip, onset, offset, label in truth:
-        shifted = (max(onset + Fraction(generator.randint(-3, 3), 10), 0), offset + Fraction(generator.randint(-3, 3), 10))
+        shifted = (
+            max(onset + Fraction(generator.randint(-3, 3), 10), 0),
+            offset + Fraction(generator.randint(-3, 3), 10),
+        )
         found += [(clip, *shifted, label)] * (shifted[0] < shifted[1])
     return truth, found, durations, Fraction(generator.choice([2, 3, 10]), 10)
 
@@ -111,7 +139,9 @@ def test_detection_metrics_equal_the_plain_reference(seed):
 def test_every_difference_from_the_official_f1s_has_a_rule(seed):
     truth, found, durations, segment = random_detections(seed)
     seconds = {f"{clip}.wav": float(duration) for clip, duration in enumerate(durations)}
-    result = api.evaluate(table(truth), seconds, detections=table(plain_metrics.merge(found)), segment=float(segment), official=True)
+    result = api.evaluate(
+        table(truth), seconds, detections=table(plain_metrics.merge(found)), segment=float(segment), official=True
+    )
     assert {opinion["status"] for opinion in result.official} <= {"agrees", "explained"}
 
 
@@ -119,7 +149,10 @@ def test_every_difference_from_the_official_f1s_has_a_rule(seed):
 def test_every_difference_from_the_official_psds_has_a_rule(seed):
     truth, durations, scores, edges = random_system(seed)
     labels = range(len(scores[0][0]))
-    points = [table([event for label in labels for event in plain_metrics.detect(scores, edges, label, level)]) for level in (0.2, 0.4, 0.6, 2)]
+    points = [
+        table([event for label in labels for event in plain_metrics.detect(scores, edges, label, level)])
+        for level in (0.2, 0.4, 0.6, 2)
+    ]
     seconds = {f"{clip}.wav": float(duration) for clip, duration in enumerate(durations)}
     result = api.evaluate(table(truth), seconds, detections=points, official=True)
     assert {opinion["status"] for opinion in result.official} <= {"agrees", "explained"}

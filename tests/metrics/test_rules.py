@@ -12,7 +12,9 @@ BELL, HORN = ("x.wav", 2, 4, "bell"), ("x.wav", 6, 7, "horn")
 
 
 def table(*rows):
-    return pd.DataFrame([(*row, None, None, None)[:4] for row in rows], columns=["filename", "onset", "offset", "event_label"])
+    return pd.DataFrame(
+        [(*row, None, None, None)[:4] for row in rows], columns=["filename", "onset", "offset", "event_label"]
+    )
 
 
 def score(truth, found, **options):
@@ -35,7 +37,13 @@ def test_an_undetected_class_scores_zero_and_stays_in_the_mean():
     result = score([BELL, HORN], [BELL], official=True)
     for metric in ("event_f1", "intersection_f1", "segment_f1"):
         assert result.metrics[metric] == 0.5
-        assert opinion(result, metric) | {"ours": 0} == {"metric": metric, "ours": 0, "official": 1.0, "status": "explained", "reasons": [official.RULES["undetected"]]}
+        assert opinion(result, metric) | {"ours": 0} == {
+            "metric": metric,
+            "ours": 0,
+            "official": 1.0,
+            "status": "explained",
+            "reasons": [official.RULES["undetected"]],
+        }
 
 
 def test_no_detections_at_all():
@@ -46,7 +54,10 @@ def test_no_detections_at_all():
 def test_one_class_alone_has_a_psds():
     result = score_frames([BELL], [BELL], official=True)
     assert result.metrics["psds1"] == result.metrics["psds2"] == 1
-    assert (opinion(result, "psds2")["official"], opinion(result, "psds2")["reasons"]) == (0, [official.RULES["one_class"]])
+    assert (opinion(result, "psds2")["official"], opinion(result, "psds2")["reasons"]) == (
+        0,
+        [official.RULES["one_class"]],
+    )
 
 
 @pytest.mark.parametrize("second", [(3, 5), (4, 5)], ids=["overlapping", "touching"])

@@ -18,7 +18,18 @@ def marked_batch():
     decibels = torch.where(active.repeat_interleave(POOL, 1) > 0, 0.0, -100.0).repeat(1, 1, 8)
     # The first clip has two annotators.
     clips = torch.tensor([0, 0, 1, 2])
-    return Batch(decibels, active.clone(), mask, True, 3, active[clips], clips, torch.tensor([0, 1, 2, 3]), torch.ones(4), torch.eye(2))
+    return Batch(
+        decibels,
+        active.clone(),
+        mask,
+        True,
+        3,
+        active[clips],
+        clips,
+        torch.tensor([0, 1, 2, 3]),
+        torch.ones(4),
+        torch.eye(2),
+    )
 
 
 def apply(name, seed, **options):
@@ -54,7 +65,9 @@ def test_mixup_mixes_features_labels_and_embeddings_alike(seed):
     assert not batch.embeddings[~batch.mask].any()
     one_each = batch.label_annotators != 1
     weighted = (batch.labels * batch.label_shares[:, None, None])[one_each]
-    torch.testing.assert_close(torch.zeros(3, FRAMES, 1).index_add(0, batch.label_clips[one_each], weighted), batch.embeddings[:3])
+    torch.testing.assert_close(
+        torch.zeros(3, FRAMES, 1).index_add(0, batch.label_clips[one_each], weighted), batch.embeddings[:3]
+    )
     torch.testing.assert_close(torch.einsum("mw,wfc->mfc", batch.tags, before.embeddings[3:5]), batch.embeddings[3:5])
     assert torch.equal(batch.decibels[5], before.decibels[5])
 

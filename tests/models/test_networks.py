@@ -26,10 +26,24 @@ def test_the_default_network_is_the_dcase_2022_baseline(attention, parameters):
 
 
 def test_the_depth_of_the_gru_is_an_option():
-    assert [len(Detector({"model.rnn_layers": layers}, Sizes(2, 16)).network.recurrent) for layers in (0, 1, 3)] == [0, 1, 3]
+    assert [len(Detector({"model.rnn_layers": layers}, Sizes(2, 16)).network.recurrent) for layers in (0, 1, 3)] == [
+        0,
+        1,
+        3,
+    ]
 
 
-@pytest.mark.parametrize("choices", [{}, {"model.block": "frequency_dynamic"}, {"model.activation": "relu"}, {"model.attention": "time", "pooling.type": "auto"}, {"pooling.type": "max"}], ids=str)
+@pytest.mark.parametrize(
+    "choices",
+    [
+        {},
+        {"model.block": "frequency_dynamic"},
+        {"model.activation": "relu"},
+        {"model.attention": "time", "pooling.type": "auto"},
+        {"pooling.type": "max"},
+    ],
+    ids=str,
+)
 def test_a_padded_clip_gets_the_output_that_it_gets_alone(choices):
     detector = Detector(SMALL | choices, Sizes(3, 16)).eval()
     decibels, mask = torch.randn(2, 48, 16) * 10, torch.arange(12) < torch.tensor([[12], [5]])
@@ -40,7 +54,9 @@ def test_a_padded_clip_gets_the_output_that_it_gets_alone(choices):
 
 
 def gradients(output, inputs, seed=1):
-    return torch.autograd.grad(output, inputs, torch.randn(output.shape, dtype=output.dtype, generator=torch.Generator().manual_seed(seed)))
+    return torch.autograd.grad(
+        output, inputs, torch.randn(output.shape, dtype=output.dtype, generator=torch.Generator().manual_seed(seed))
+    )
 
 
 def test_the_written_out_gru_equals_torchs():
@@ -50,7 +66,9 @@ def test_the_written_out_gru_equals_torchs():
     values = torch.randn(2, 7, 4, dtype=torch.float64, requires_grad=True)
     output, expected = ours(values, None), stock(values)[0]
     torch.testing.assert_close(output, expected)
-    torch.testing.assert_close(gradients(output, [values, *ours.parameters()]), gradients(expected, [values, *stock.parameters()]))
+    torch.testing.assert_close(
+        gradients(output, [values, *ours.parameters()]), gradients(expected, [values, *stock.parameters()])
+    )
 
 
 @pytest.mark.parametrize("pool", [(2, 2), (1, 2), (1, 1), (3, 4)])
@@ -60,7 +78,9 @@ def test_the_fused_gate_equals_the_plain_layers(pool, monkeypatch):
     output = gating.gate_drop_pool(values, gate, 0, pool)
     expected = functional.avg_pool2d((gate(values) * values.sigmoid()).permute(0, 3, 1, 2), pool).permute(0, 2, 3, 1)
     torch.testing.assert_close(output, expected)
-    torch.testing.assert_close(gradients(output, [values, *gate.parameters()]), gradients(expected, [values, *gate.parameters()]))
+    torch.testing.assert_close(
+        gradients(output, [values, *gate.parameters()]), gradients(expected, [values, *gate.parameters()])
+    )
 
 
 def test_the_fused_gates_gradient_goes_through_its_own_dropout_mask(monkeypatch):
@@ -88,6 +108,8 @@ def test_a_frequency_dynamic_convolution_mixes_its_kernels_per_frequency():
     layer, values = FrequencyDynamicConvolution(3, 2, kernels=4, temperature=0.5), torch.randn(2, 3, 5, 6)
     mixture = (layer.chooser(values.mean(2)) / 0.5).softmax(1)
     kernels = zip(layer.bases.weight.split(2), layer.bases.bias.split(2), mixture.unbind(1), strict=True)
-    expected = sum(functional.conv2d(values, weight, bias, padding=1) * share[:, None, None] for weight, bias, share in kernels)
+    expected = sum(
+        functional.conv2d(values, weight, bias, padding=1) * share[:, None, None] for weight, bias, share in kernels
+    )
     torch.testing.assert_close(layer(values, None), expected)
     assert mixture.std(2).min() > 0

@@ -25,18 +25,27 @@ def of_class(events, label):
 
 def share_under(event, others):
     clip, onset, offset, _ = event
-    return sum(max(min(offset, other[2]) - max(onset, other[1]), 0) for other in merge(others) if other[0] == clip) / (offset - onset)
+    return sum(max(min(offset, other[2]) - max(onset, other[1]), 0) for other in merge(others) if other[0] == clip) / (
+        offset - onset
+    )
 
 
 def detect(scores, edges, label, threshold):
     """`scores[clip][frame][label]`"""
-    frames = [(clip, edges[clip][at], edges[clip][at + 1], label) for clip, rows in enumerate(scores) for at, row in enumerate(rows) if row[label] > threshold]
+    frames = [
+        (clip, edges[clip][at], edges[clip][at + 1], label)
+        for clip, rows in enumerate(scores)
+        for at, row in enumerate(rows)
+        if row[label] > threshold
+    ]
     return merge(frames)
 
 
 def intersect(truth, found, criterion):
     passing = [event for event in found if share_under(event, truth) >= criterion]
-    return sum(share_under(event, passing) >= criterion for event in truth), [event for event in found if event not in passing]
+    return sum(share_under(event, passing) >= criterion for event in truth), [
+        event for event in found if event not in passing
+    ]
 
 
 def psds(name, truth, durations, scores, edges):
@@ -53,7 +62,9 @@ def psds(name, truth, durations, scores, edges):
                 rate += alpha_ct * triggers / (sum(event[2] - event[1] for event in others) / 3600) / (len(labels) - 1)
             points[label].append((rate, hits / len(of_class(truth, label))))
     area = 0
-    for left, right in itertools.pairwise(sorted({100, *(rate for own in points.values() for rate, _ in own if rate < 100)})):
+    for left, right in itertools.pairwise(
+        sorted({100, *(rate for own in points.values() for rate, _ in own if rate < 100)})
+    ):
         recalls = [max(recall for rate, recall in own if rate <= left) for own in points.values()]
         area += (right - left) * max(statistics.fmean(recalls) - statistics.pstdev(recalls), 0)
     return float(area / 100)
@@ -64,8 +75,19 @@ def best_matching(truth, found):
         return 0
     clip, onset, offset, _ = truth[0]
     collar = Fraction(1, 5)
-    fitting = [at for at, one in enumerate(found) if one[0] == clip and abs(one[1] - onset) <= collar and abs(one[2] - offset) <= max(collar, (offset - onset) / 5)]
-    return max([best_matching(truth[1:], found), *(1 + best_matching(truth[1:], found[:at] + found[at + 1 :]) for at in fitting)])
+    fitting = [
+        at
+        for at, one in enumerate(found)
+        if one[0] == clip
+        and abs(one[1] - onset) <= collar
+        and abs(one[2] - offset) <= max(collar, (offset - onset) / 5)
+    ]
+    return max(
+        [
+            best_matching(truth[1:], found),
+            *(1 + best_matching(truth[1:], found[:at] + found[at + 1 :]) for at in fitting),
+        ]
+    )
 
 
 def f1(hits, true, found):
@@ -78,7 +100,11 @@ def detection_metrics(truth, found, durations, segment):
     everyone = sorted({event[3] for event in truth + found})
 
     def cells(events):
-        return {(clip, index, label) for clip, onset, offset, label in events for index in range(math.floor(onset / segment), math.ceil(offset / segment))}
+        return {
+            (clip, index, label)
+            for clip, onset, offset, label in events
+            for index in range(math.floor(onset / segment), math.ceil(offset / segment))
+        }
 
     def by_class(measure):
         return statistics.fmean(measure(of_class(truth, label), of_class(found, label)) for label in labels)
@@ -93,13 +119,20 @@ def detection_metrics(truth, found, durations, segment):
 
     true_cells, found_cells = cells(truth), cells(found)
     errors = sum(
-        max(sum(cell[:2] == place for cell in true_cells - found_cells), sum(cell[:2] == place for cell in found_cells - true_cells))
+        max(
+            sum(cell[:2] == place for cell in true_cells - found_cells),
+            sum(cell[:2] == place for cell in found_cells - true_cells),
+        )
         for place in {cell[:2] for cell in true_cells | found_cells}
     )
     shared = len(true_cells & found_cells)
     return {
         "event_f1": by_class(lambda true, own: f1(best_matching(true, own), len(true), len(own))),
-        "event_f1_micro": f1(sum(best_matching(of_class(truth, label), of_class(found, label)) for label in everyone), len(truth), len(found)),
+        "event_f1_micro": f1(
+            sum(best_matching(of_class(truth, label), of_class(found, label)) for label in everyone),
+            len(truth),
+            len(found),
+        ),
         "intersection_f1": by_class(intersection_f1),
         "segment_f1": by_class(lambda true, own: f1(len(cells(true) & cells(own)), len(cells(true)), len(cells(own)))),
         "segment_f1_micro": f1(shared, len(true_cells), len(found_cells)),

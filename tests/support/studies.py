@@ -84,5 +84,8 @@ def launch_here(space, data, out, overrides=(), report=True):
 
         drive(coordinator, run)
 
-    with mock.patch.object(launching, "_run", run_without_ray), mock.patch.object(launching, "report", launching.report if report else mock.Mock()):
+    with (
+        mock.patch.object(launching, "_run", run_without_ray),
+        mock.patch.object(launching, "report", launching.report if report else mock.Mock()),
+    ):
         return api.launch(space, data, out, overrides, progress=Quiet())

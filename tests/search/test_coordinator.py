@@ -1,0 +1,238 @@
+"""Scheduling, on made-up learning curves."""
+
+import itertools
+import math
+import random
+
+import numpy as np
+import optuna
+import pytest
+from studies import Quiet, drive, write_space
+
+from sedstudy.api.planning import read_study
+from sedstudy.errors import InputError, Unfinished
+from sedstudy.files import read_json
+from sedstudy.search import pareto
+from sedstudy.search.coordinator import Coordinator
+from sedstudy.search.jobs import Failure, Run
+from sedstudy.search.journal import read_trials
+from sedstudy.search.pruning import goes_on, rung_epochs
+from sedstudy.store.study_folder import StudyFolder
+
+AXES = {
+    "train.epochs": 8,
+    "pooling.type": {"values": ["mean", "max", "auto"]},
+    "optimizer.lr": {"min": 1e-4, "max": 1e-1, "log": True},
+}
+FINITE = {
+    "train.epochs": 8,
+    "pooling.type": {"values": ["mean", "max", "auto"]},
+    "model.filters": {"values": [[4], [4, 8]]},
+}
+
+
+def curve(job):
+    """Resumes as a real trial does: it repeats what it has scored, and keeps its result."""
+    settings = job.settings
+    quality = math.exp(-((math.log10(settings["optimizer.lr"]) + 2) ** 2))
+    lean = {"mean": 0.3, "max": 0.7, "auto": 0.4}[settings["pooling.type"]]
+    for epoch in range(1, settings["train.epochs"] + 1):
+        level = quality * epoch / settings["train.epochs"]
+        if epoch == settings["train.epochs"]:
+            job.writer.write_json("result.json", {})
+        yield {"epoch": epoch, "metrics": {"psds1": level * lean, "psds2": level * (1 - lean)}}
+
+
+@pytest.fixture
+def launch(tmp_path):
+    def run(parameters=AXES, behaviour=curve, parallel=2, stop_after=None, folder="study", clock=None, **keys):
+        file, space = read_study(write_space(tmp_path, parameters, **keys), ())
+        (tmp_path / folder).mkdir(exist_ok=True)
+        coordinator = Coordinator(
+            StudyFolder(tmp_path / folder), space, file.study, Quiet(), *([clock] if clock else [])
+        )
+        drive(coordinator, behaviour, parallel, stop_after)
+        return read_trials(tmp_path / folder / "optuna.journal")
+
+    return run
+
+
+def optuna_study(folder):
+    return optuna.load_study(
+        study_name=None,
+        storage=optuna.storages.JournalStorage(
+            optuna.storages.journal.JournalFileBackend(str(folder / "optuna.journal"))
+        ),
+    )
+
+
+def test_the_pruning_rule():
+    peers = np.array([[1.0, 1], [2, 2], [3, 3], [4, 4], [5, 5]])
+    assert not goes_on(np.array([3.5, 3.5]), peers, 0.5)
+    assert goes_on(np.array([3.0, 3]), peers, 0.5), "ties stay"
+    assert goes_on(np.array([9, 0.5]), peers, 0.01), "nothing dominates it"
+    assert goes_on(np.array([9.0, 9]), peers[:3], 0.5), "fewer than four peers stop nobody"
+    assert not goes_on(np.array([9.0]), peers[:4, :1], 0.5)
+
+
+def test_rungs_are_shares_of_the_epochs_and_never_the_last():
+    assert [rung_epochs([0.25, 0.4, 0.66], epochs) for epochs in (200, 3, 1)] == [
+        {0: 50, 1: 80, 2: 132},
+        {0: 1, 2: 2},
+        {},
+    ]
+
+
+def test_finalists_add_the_most_hypervolume_and_then_come_from_the_next_rank():
+    objectives = {"a": "maximize", "b": "maximize"}
+    scores = [{"a": a, "b": b} for a, b in [(0.6, 0.6), (0.601, 0.599), (0.2, 0.9), (0.5, 0.5), (0.1, 0.1)]]
+    assert pareto.best_points(pareto.costs_of(scores, objectives), objectives, 4) == [0, 2, 1, 3]
+
+
+@pytest.mark.parametrize("sampler", ["tpe", "gp", "nsga2", "random"])
+def test_every_sampler_fills_the_budget_with_different_trials(launch, tmp_path, sampler):
+    total = 13 if sampler == "gp" else 30
+    trials = launch(sampler={"type": sampler}, budget={"trials": total}, baseline={"optimizer.lr": 1e-4})
+    assert len({str(trial.chosen) for trial in trials}) == len(trials) == total
+    assert {trial.state for trial in trials} == {"complete", "pruned"}
+    assert (trials[0].is_baseline, trials[0].state) == (True, "complete")
+    complete = [
+        (trial.number, trial.metrics["psds1"], trial.metrics["psds2"]) for trial in trials if trial.state == "complete"
+    ]
+    front = [
+        one[0]
+        for one in complete
+        if not any(other[1] >= one[1] and other[2] >= one[2] and other[1:] != one[1:] for other in complete)
+    ]
+    assert [trial.number for trial in optuna_study(tmp_path / "study").best_trials] == front
+
+
+@pytest.mark.parametrize("sampler", ["tpe", "nsga2"])
+def test_adaptive_samplers_learn_to_avoid_what_diverges(launch, sampler):
+    def diverging(job):
+        return iter([Failure("diverged", "NaN")]) if job.settings["pooling.type"] == "auto" else curve(job)
+
+    trials = launch(behaviour=diverging, sampler={"type": sampler}, budget={"trials": 72}, pruning=None)
+    assert sum(trial.state == "failed" for trial in trials[24:]) < 48 / 3 * 0.7
+    assert all(trial.frozen.state.name == "PRUNED" for trial in trials if trial.state == "failed")
+
+
+@pytest.mark.parametrize("sampler", ["grid", "tpe", "random"])
+def test_a_finite_space_ends_when_each_cell_has_run_once(launch, sampler):
+    trials = launch(FINITE, sampler={"type": sampler}, budget={"trials": 50}, baseline={"model.filters": [4]})
+    assert len(trials) == len({str(trial.chosen) for trial in trials}) == 6
+
+
+def test_a_baseline_outside_the_grid_is_one_more_trial(launch):
+    assert len(launch(FINITE, sampler={"type": "grid"}, baseline={"pooling.type": "mean", "model.filters": [2]})) == 7
+
+
+def test_stopping_at_any_moment_changes_nothing(launch, tmp_path):
+    keys = {"sampler": {"type": "random"}, "budget": {"trials": 14}, "confirm": {"top": 2, "seeds": 2}, "parallel": 1}
+    undisturbed, generator = launch(folder="undisturbed", **keys), random.Random(0)
+    for _ in range(12):
+        launch(stop_after=generator.randint(1, 14), **keys)
+    assert [(trial.state, trial.attributes) for trial in launch(**keys)] == [
+        (trial.state, trial.attributes) for trial in undisturbed
+    ]
+    assert read_json(tmp_path / "study/confirm/plan.json") == read_json(tmp_path / "undisturbed/confirm/plan.json")
+
+
+def test_a_raised_budget_extends_the_study(launch):
+    first, extended = launch(budget={"trials": 6}), launch(budget={"trials": 9})
+    assert [trial.attributes for trial in extended[:6]] == [trial.attributes for trial in first]
+    assert len({str(trial.chosen) for trial in extended}) == 9
+
+
+def test_hours_are_a_total_over_launches(launch):
+    now = [0.0]
+
+    def an_hour_each(job):
+        for record in curve(job):
+            now[0] += 3600 / 8
+            yield record
+
+    totals = [
+        len(launch(behaviour=an_hour_each, parallel=1, clock=lambda: now[0], pruning=None, budget={"hours": hours}))
+        for hours in (2.5, 2.5, 4.5)
+    ]
+    assert totals == [3, 3, 5]
+
+
+@pytest.mark.parametrize("cut", [1, 40, 400, 1500])
+def test_a_torn_journal_and_a_stale_lock_lose_nothing(launch, tmp_path, cut):
+    keys = {"sampler": {"type": "random"}, "budget": {"trials": 8}, "parallel": 1}
+    whole, journal = launch(**keys), tmp_path / "study/optuna.journal"
+    journal.write_bytes(journal.read_bytes()[:-cut])
+    (tmp_path / "study/optuna.journal.lock").symlink_to("/moved/away")
+    assert [(trial.state, trial.attributes) for trial in launch(**keys)] == [
+        (trial.state, trial.attributes) for trial in whole
+    ]
+
+
+def test_a_journal_that_is_damaged_in_its_middle_is_left_alone(launch, tmp_path):
+    launch(budget={"trials": 3})
+    journal = tmp_path / "study/optuna.journal"
+    journal.write_bytes(damaged := journal.read_bytes().replace(b"op_code", b'"', 3))
+    with pytest.raises(InputError, match="damaged"):
+        launch(budget={"trials": 3})
+    assert journal.read_bytes() == damaged
+
+
+def test_a_crash_costs_one_trial(launch, tmp_path):
+    trials = launch(
+        behaviour=lambda job: iter([Failure("crashed", "KeyError", "the trace")]) if job.run.trial == 2 else curve(job),
+        budget={"trials": 5},
+    )
+    assert [trial.number for trial in trials if trial.state == "failed"] == [2]
+    assert "the trace" in (tmp_path / "study/trials/0002/error.txt").read_text()
+
+
+def test_failure_after_failure_stops_the_launch_and_the_next_launch_repeats_them(launch):
+    keys = {"sampler": {"type": "grid"}, "baseline": {"model.filters": [4]}, "parallel": 1}
+    with pytest.raises(Unfinished, match=r"(?s)5 runs in a row failed.*no driver"):
+        launch(FINITE, lambda job: iter([Failure("crashed", "no driver")]), **keys)
+    trials = launch(FINITE, **keys)
+    assert len({str(trial.chosen) for trial in trials if trial.state != "failed"}) == 6
+    assert [trial.state for trial in trials if trial.is_baseline] == ["failed", "complete"]
+    assert len(launch(FINITE, **keys)) == len(trials)
+
+
+@pytest.mark.parametrize(("deaths", "state"), [(2, "complete"), (3, "failed")])
+def test_a_dead_worker_is_retried_a_bounded_number_of_times(launch, deaths, state):
+    attempts = itertools.count()
+    trials = launch(
+        behaviour=lambda job: (
+            iter([Failure("worker_died", "gone")]) if job.run.trial == 1 and next(attempts) < deaths else curve(job)
+        ),
+        budget={"trials": 2},
+    )
+    assert [trial.state for trial in trials] == ["complete", state]
+
+
+def test_a_full_disk_stops_the_launch_and_fails_no_trial(launch):
+    with pytest.raises(Unfinished, match="No space left"):
+        launch(behaviour=lambda job: iter([Failure("storage", "No space left on device.")]), budget={"trials": 3})
+    assert [trial.state for trial in launch(budget={"trials": 3})] == ["complete"] * 3
+
+
+def test_confirmation_gives_the_finalists_and_the_baseline_the_same_fresh_seeds(launch, tmp_path):
+    jobs = []
+
+    def watched(job):
+        jobs.append(job)
+        return curve(job)
+
+    for seeds in (2, 3):
+        launch(AXES | {"train.seed": 7}, watched, budget={"trials": 10}, confirm={"top": 2, "seeds": seeds})
+    finalists, confirming = (
+        read_json(tmp_path / "study/confirm/plan.json")["finalists"],
+        [job for job in jobs if job.run.seed is not None],
+    )
+    assert sorted(job.run for job in confirming) == sorted(
+        Run(trial, seed) for trial in (0, *finalists) for seed in (8, 9, 10)
+    )
+    assert all(
+        job.settings == jobs[job.run.trial].settings | {"train.seed": job.run.seed} and not job.rungs
+        for job in confirming
+    )
