@@ -135,7 +135,7 @@ def _terms(
             mains[f"{axis.name}: {show_value(level)} against {show_value(base)}"] = column
             if len(levels) == 2 and applies.all():
                 two_level[f"{axis.name}={show_value(level)}"] = column
-    pairs = {
+    pairs: dict[str, Floats] = {
         f"{first} with {second}": two_level[first] * two_level[second]
         for first, second in itertools.combinations(two_level, 2)
     }

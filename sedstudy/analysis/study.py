@@ -16,7 +16,7 @@ from sedstudy.metrics.names import METRICS
 from sedstudy.search.confirming import is_settled
 from sedstudy.search.jobs import Run
 from sedstudy.search.journal import Trial, read_trials
-from sedstudy.search.pareto import costs_of, pareto_ranks
+from sedstudy.search.pareto import Objectives, costs_of, pareto_ranks
 from sedstudy.store.run_folder import OFFICIAL, Record
 from sedstudy.store.study_folder import StudyFolder
 
@@ -27,7 +27,7 @@ class Study:
     def __init__(self, folder: StudyFolder) -> None:
         self.folder = folder
         self.manifest: dict[str, Any] = folder.manifest()
-        self.objectives: dict[str, str] = self.manifest["space"]["objectives"]
+        self.objectives: Objectives = self.manifest["space"]["objectives"]
         self.axes = [Axis.from_mapping(name, form) for name, form in self.manifest["space"]["axes"].items()]
         self.records: list[Trial] = read_trials(folder.journal)
         self.launches: list[dict[str, Any]] = read_json(folder.launches, [])

@@ -156,12 +156,12 @@ def _syntax_message(error: YAMLError, text: str, name: str) -> str:
         return f"{name}, line {line}: not valid YAML ({str(error).splitlines()[0]}). Save it as plain UTF-8 text."
     problem = str(getattr(error, "problem", ""))
     lines = text.splitlines()
-    line = lines[mark.line] if mark.line < len(lines) else ""
+    written = lines[mark.line] if mark.line < len(lines) else ""
     if isinstance(error, DuplicateKeyError):
         problem, advice = problem.split(" with value")[0], " Keep one of them."
-    elif "\t" in line:
+    elif "\t" in written:
         advice = " Use spaces, not tabs."
-    elif re.search(r'"[^"]*\\', line):
+    elif re.search(r'"[^"]*\\', written):
         advice = " Write paths with / or in single quotes."
     else:
         opened = getattr(error, "context_mark", None)

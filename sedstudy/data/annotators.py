@@ -1,6 +1,6 @@
 """How annotators differ from the others who heard the same clips."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,7 +53,7 @@ class _Tally:
         self.index = {name: who for who, name in enumerate(names)}
         self.clips, self.time, self.events = np.zeros((3, len(names)))
         self.both, self.either, self.shown, self.missed = np.zeros((4, len(names), classes))
-        self.swapped: list[Counter[tuple[int, int]]] = [Counter() for _ in names]
+        self.swapped: list[dict[tuple[int, int], float]] = [defaultdict(float) for _ in names]
 
     def add(self, clip: Clip) -> None:
         present = np.array([self.index[name] for name in clip.annotations])
@@ -93,7 +93,7 @@ class _Tally:
         self.missed[present[missing], labels[label]] += share
         instead = cover - cover[marker]
         for position in np.flatnonzero(missing & (instead.max(1) > 0.5)):
-            self.swapped[present[position]][labels[label], labels[instead[position].argmax()]] += share  # type: ignore[assignment]
+            self.swapped[present[position]][labels[label], labels[instead[position].argmax()]] += share
 
     def habits(self, who: int, classes: Sequence[str]) -> list[dict[str, Any]]:
         """Where this annotator's rate is clearly above the rate of the median other annotator."""
@@ -101,10 +101,9 @@ class _Tally:
         for label in np.flatnonzero(self.shown[who] >= MIN_EVENTS).tolist():
             others = [other for other in np.flatnonzero(self.shown[:, label] >= 1) if other != who]
             swaps = {other: found for (true, other), found in self.swapped[who].items() if true == label}
-            candidates = [(max(swaps, key=swaps.__getitem__),)] if swaps else []
-            for (instead,) in [*candidates, (None,)]:
+            for instead in [max(swaps, key=swaps.__getitem__), None] if swaps else [None]:
                 counts = {
-                    one: self.missed[one, label] if instead is None else self.swapped[one][label, instead]
+                    one: self.missed[one, label] if instead is None else self.swapped[one].get((label, instead), 0)
                     for one in (who, *others)
                 }
                 usual = float(np.median([counts[other] / self.shown[other, label] for other in others] or [1]))

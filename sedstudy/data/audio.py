@@ -30,7 +30,8 @@ class Unreadable(InputError):
 
 def files_under(folder: Path, suffixes: Sequence[str] = AUDIO_SUFFIXES) -> dict[str, Path]:
     """By name relative to the folder, in order. Hidden files, such as macOS's `._a.wav`, are passed over."""
-    found, seen = {}, set()
+    found: dict[str, Path] = {}
+    seen = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(parent))
         folders[:] = sorted(

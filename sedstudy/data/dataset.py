@@ -74,7 +74,7 @@ class Dataset:
         scored: list[tuple[int, str, list[Event]]] = []
         for index, clip in enumerate(self.parts[role]):
             if len(clip.annotations) == 1:
-                scored.append((index, clip.name, *clip.annotations.values()))
+                scored.append((index, clip.name, next(iter(clip.annotations.values()))))
             elif annotators == "each":
                 scored += [(index, f"{clip.name} ({name})", events) for name, events in clip.annotations.items()]
             else:

@@ -161,7 +161,7 @@ def _read_classes(document: Document, value: Any) -> dict[str, str] | None:
         return None
     classes: dict[str, str] = {}
     for index, entry in enumerate(_as_list(value)):
-        for name, labels in entry.items() if isinstance(entry, dict) else [(entry, [])]:
+        for name, labels in entry.items() if isinstance(entry, dict) else [(entry, None)]:
             for label in [name, *_as_list(labels)]:
                 if not (isinstance(label, str) and label.strip()):
                     raise document.error(

@@ -142,7 +142,9 @@ def live_nodes() -> list[Node]:
     return [
         Node(
             f"node {node['NodeManagerHostname']} ({node['NodeManagerAddress']})",
-            *(node["Resources"].get(name, 0) for name in ("CPU", "GPU", "memory")),
+            cpus=node["Resources"].get("CPU", 0),
+            gpus=node["Resources"].get("GPU", 0),
+            memory=node["Resources"].get("memory", 0),
             id=node["NodeID"],
         )
         for node in ray.nodes()

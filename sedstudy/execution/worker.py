@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 from ray import tune
-from ray._raylet import setproctitle
+from ray._raylet import setproctitle  # type: ignore[attr-defined]
 
 from sedstudy.execution.resources import Share
 from sedstudy.options import allow_imports_from
@@ -67,7 +67,8 @@ class Trial(tune.Trainable):
             record = next(self.records)
         except (Exception, SystemExit) as error:
             traceback.print_exc()
-            return {"outcome": failure_from(error, self.work)}
+            shards = {shard for inputs in self.work.data.inputs.values() for shard in inputs.shards}
+            return {"outcome": failure_from(error, shards)}
         self.epoch = record["epoch"]
         print(f"{job.run}, {describe_epoch(record, job.settings, self.work.data.objectives)}", flush=True)
         # In a list, or Tune would flatten it.
@@ -77,7 +78,7 @@ class Trial(tune.Trainable):
         return f"sedstudy worker {os.getpid()}"
 
 
-def failure_from(error: BaseException, work: Work) -> Failure:
+def failure_from(error: BaseException, shards: set[str]) -> Failure:
     details = "".join(traceback.format_exception(error))
     if isinstance(error, Diverged):
         return Failure(DIVERGED, str(error))
@@ -86,8 +87,6 @@ def failure_from(error: BaseException, work: Work) -> Failure:
             "Give each trial a larger share (resources.gpus, or a lower resources.parallel), or use smaller batches."
         )
         return Failure("out_of_memory", f"Out of memory. {advice}", details)
-    if isinstance(error, OSError):
-        cached = any(error.filename in inputs.shards for inputs in work.data.inputs.values())
-        if error.errno in _STORAGE_ERRORS or cached:
-            return Failure("storage", f"{error.filename}: {error.strerror}.")
+    if isinstance(error, OSError) and (error.errno in _STORAGE_ERRORS or error.filename in shards):
+        return Failure("storage", f"{error.filename}: {error.strerror}.")
     return Failure("crashed", f"{type(error).__name__}: {error}", details)

@@ -80,7 +80,8 @@ def cached_arrays(recipe: Recipe, parts: Iterable[Sequence[Clip]], progress: Pro
                 indexes |= zip(missing, built, strict=True)
     finally:
         pool.shutdown(cancel_futures=True)
-    by_key, width = {}, 0
+    by_key: dict[str, tuple[str, int, int]] = {}
+    width = 0
     for path, index in indexes.items():
         assert index is not None
         firsts, width = np.cumsum([0, *index["rows"]]).tolist(), index["width"]

@@ -29,7 +29,7 @@ def score_recordings(detector: Detector, framing: Framing, recordings: Sequence[
     """In fp32 and without padding, so that a recording's scores do not depend on what else is scored."""
     frames = framing.frames(recordings)
     values, tags = np.empty((2, detector.classifier.out_features, frames.starts[-1]), dtype=np.float32)
-    by_length = defaultdict(list)
+    by_length: dict[int, list[tuple[int, int, int, int]]] = defaultdict(list)
     for index, recording in enumerate(recordings):
         length = framing.length(recording)
         by_length[min(length, framing.window)] += [(index, *window) for window in _windows(length, framing.window)]

@@ -8,6 +8,7 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -57,24 +58,15 @@ def second_opinion(truth: Truth, points: Sequence[Events], detections: Events | 
         if points:
             ours.add_operating_points(truth, points)
             for name in SCENARIOS:
-                opinions += _compare(
-                    ours, [name], truth, points, lambda rules, name=name: _psds(name, truth, points, rules)
-                )  # type: ignore[misc]
+                opinions += _compare(ours, [name], truth, points, partial(_psds, name, truth, points))
         if detections is not None:
-            found = detections
-            ours.add_detections(truth, found, segment)
-            opinions += _compare(
-                ours, ["intersection_f1"], truth, [found], lambda rules: _intersection_f1(truth, found, rules)
-            )
+            ours.add_detections(truth, detections, segment)
+            tool = partial(_intersection_f1, truth, detections)
+            opinions += _compare(ours, ["intersection_f1"], truth, [detections], tool)
             for family in ("event", "segment"):
                 names = [name for name in ours.metrics if name.startswith(family)]
-                opinions += _compare(
-                    ours,
-                    names,
-                    truth,
-                    [found],
-                    lambda rules, names=names: _sed_eval(names, truth, found, segment, rules),
-                )  # type: ignore[misc]
+                tool = partial(_sed_eval, names, truth, detections, segment)
+                opinions += _compare(ours, names, truth, [detections], tool)
     return opinions
 
 

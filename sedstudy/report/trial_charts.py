@@ -109,7 +109,7 @@ def timeline_charts(study: Study, number: int) -> list[Chart]:
 def _segment_tallies(truth: Truth, detections: Events) -> tuple[Any, Any]:
     hits, errors = np.zeros((2, len(truth.clips)))
     for true, found in zip(truth.events, detections, strict=True):
-        keys = [counting.active_segments(spans, TIMELINE_SEGMENT) for spans in (true, found)]
+        keys = counting.active_segments(true, TIMELINE_SEGMENT), counting.active_segments(found, TIMELINE_SEGMENT)
         hits += np.bincount(np.intersect1d(*keys) >> counting.CLIP_SHIFT, minlength=len(hits))
         errors += np.bincount(np.setxor1d(*keys) >> counting.CLIP_SHIFT, minlength=len(hits))
     return hits, errors

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import optuna
 
 from sedstudy.search.journal import Trial
+from sedstudy.search.pareto import Direction
 
 MIN_TRIALS = 8
 
 
-def importances(trials: Sequence[Trial], objective: str, direction: str) -> dict[str, float]:
+def importances(trials: Sequence[Trial], objective: str, direction: Direction) -> dict[str, float]:
     """Shares that sum to 1. Empty with too few complete trials."""
     complete = [
         trial for trial in trials if trial.state == "complete" and len(trial.frozen.params) == len(trial.chosen)

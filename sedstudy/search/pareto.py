@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
+from typing import Literal
+
 import moocore
 import numpy as np
 
 from sedstudy.metrics.events import Floats, Ints
 
-Objectives = Mapping[str, str]
-"""Each metric's direction, `maximize` or `minimize`."""
+Direction = Literal["maximize", "minimize"]
+Objectives = Mapping[str, Direction]
 
 
 def costs_of(scores: Sequence[Mapping[str, float]], objectives: Objectives) -> Floats:

@@ -88,7 +88,7 @@ class MeanTeacher(torch.nn.Module):
         # A stream each, so that trials with one seed share the draws of the augmentations that they share.
         *streams, last = random.spawn(len(self.augmentations) + 1)
         for augmentation, stream in zip(self.augmentations, streams, strict=True):
-            if stream.random() < augmentation.options.probability:  # type: ignore[union-attr]
+            if stream.random() < augmentation.options.probability:  # type: ignore[operator, union-attr]
                 batch = augmentation(batch, stream)
         return self.custom_augmentation(batch, last)
 

@@ -177,7 +177,7 @@ def test_a_raven_table_whose_label_column_is_unclear(tmp_path):
     assert seconds(read_label_file(tmp_path / "r.txt", "r", "species")) == [(1, 2, "wren")]
 
 
-PIECES = st.sampled_from([*'\t,;"\n\r\0\\ -', "", "1e999", "nan", "1e9", "0,5", "\ufeff", "onset", "١"])
+PIECES = st.sampled_from([*'\t,;"\n\r\0\\ -', "", "1e999", "nan", "1e9", "0,5", "\ufeff", "onset", "\u0661"])
 
 
 @settings(max_examples=400)

@@ -1,0 +1,88 @@
+import random
+
+import pytest
+import torch
+from studies import write_space
+
+from sedstudy import api
+from sedstudy.errors import InputError
+from sedstudy.inference.postprocessing import PostProcessor
+from sedstudy.models.augmentations import Augmentation
+from sedstudy.models.crowd import CrowdLayer
+from sedstudy.models.losses import Loss
+from sedstudy.models.pooling import Mean, Pooling
+
+
+class WrongShape(Pooling):
+    def forward(self, probabilities, weights):
+        return probabilities.mean(2)
+
+
+class ReadsPadding(Pooling):
+    def forward(self, probabilities, weights):
+        return probabilities.mean(1)
+
+
+class Detached(Mean):
+    def forward(self, probabilities, weights):
+        return super().forward(probabilities, weights).detach()
+
+
+class HiddenState(Mean):
+    calls = 0
+
+    def forward(self, probabilities, weights):
+        self.calls += 1
+        return super().forward(probabilities, weights) / self.calls
+
+
+class LogOfZero(Loss):
+    def forward(self, probabilities, targets, weights):
+        return -(weights * targets * probabilities.log()).mean()
+
+
+class Logits(CrowdLayer):
+    def forward(self, logits, annotators):
+        return logits
+
+
+class OwnChance(Augmentation):
+    def forward(self, batch, _):
+        return type(batch)(**vars(batch) | {"decibels": batch.decibels + random.random()})
+
+
+class AcrossClips(PostProcessor):
+    def process(self, scores, tags, choice):
+        return scores / scores.mean()
+
+
+class Raises(Pooling):
+    def forward(self, probabilities, weights):
+        return torch.no_such_function()
+
+
+@pytest.mark.parametrize(
+    ("key", "part", "reason"),
+    [
+        ("pooling.type", WrongShape, "shaped"),
+        ("pooling.type", ReadsPadding, "padding"),
+        ("pooling.type", Detached, "no gradient"),
+        ("pooling.type", HiddenState, "cannot be resumed"),
+        ("pooling.type", Raises, "raised AttributeError"),
+        ("loss.weak.type", LogOfZero, "not finite"),
+        ("crowd.type", Logits, "between 0 and 1"),
+        ("augment.custom.type", OwnChance, "cannot be resumed"),
+        ("post.type", AcrossClips, "one clip changes another"),
+    ],
+)
+def test_a_broken_contract_is_named(key, part, reason):
+    with pytest.raises(InputError, match=f"{part.__name__}' breaks its contract: .*{reason}"):
+        api.check_plugin(key, f"{__name__}:{part.__name__}")
+
+
+def test_a_launch_refuses_it_before_any_trial(command, corpus, tmp_path):
+    space = write_space(
+        tmp_path, {"pooling.type": {"values": ["mean", f"{__name__}:ReadsPadding"]}}, budget={"trials": 2}
+    )
+    code, _, err = command("launch", "--space", space, "--data", corpus, "--out", tmp_path / "study")
+    assert code == 2 and "ReadsPadding" in err and not (tmp_path / "study").exists()

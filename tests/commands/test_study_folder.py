@@ -1,0 +1,169 @@
+"""What a launch does with a folder that exists."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from studies import launch_here, write_space
+
+from sedstudy import api
+from sedstudy.errors import InputError, Unfinished
+from sedstudy.metrics.names import METRICS
+from sedstudy.store.study_folder import StudyFolder
+
+
+@pytest.fixture
+def relaunch(command, finished_study, own_study, corpus):
+    return lambda *more, data=corpus: command(
+        "launch", "--space", finished_study.parent / "space.yaml", "--data", data, "--out", own_study, *more
+    )
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+def test_the_tables_of_a_finished_study(finished_study):
+    trials, front = (
+        pd.read_parquet(finished_study / "report/trials.parquet"),
+        pd.read_csv(finished_study / "report/pareto.csv"),
+    )
+    assert {"trial", "state", "epochs", "seed", "seconds", "on_front", "pooling.type", "optimizer.lr", *METRICS} <= set(
+        trials
+    )
+    assert trials.trial.tolist() == list(range(8)) and (trials.seconds > 0).all()
+    assert front.trial.tolist() == trials.trial[trials.on_front].tolist() and set(front.state) == {"complete"}
+    assert not list(finished_study.rglob("checkpoint-*")) and not list(finished_study.rglob(".writer-*"))
+    assert not (finished_study / "test").exists()
+
+
+def test_the_same_line_on_a_moved_study_with_moved_data_trains_nothing(relaunch, own_study, own_corpus):
+    before = contents(own_study / "trials")
+    code, out, err = relaunch("--set", "resources.parallel=1", data=own_corpus)
+    assert (code, "Nothing is left to train" in err, "8 of 8 trials" in out) == (0, True, True)
+    assert contents(own_study / "trials") == before
+
+
+@pytest.mark.parametrize(
+    ("override", "shown"),
+    [
+        ("train.epochs=5", "train.epochs was 4 and is now 5"),
+        ("loss.weak.weight=2", "loss.weak.weight was 1.0 and is now 2.0"),
+        ("pooling.type={values: [mean, max]}", '["mean", "max", "auto"]'),
+        ("objectives={psds1: maximize}", "objectives was"),
+        ("pruning=null", "pruning was"),
+        ("sampler.seed=1", "sampler was"),
+        ("baseline.pooling.type=max", 'baseline.pooling.type was "mean" and is now "max"'),
+    ],
+)
+def test_a_changed_space_is_refused_with_the_difference(relaunch, own_study, override, shown):
+    before = contents(own_study)
+    code, _, err = relaunch("--set", override)
+    assert code == 2 and shown in err
+    assert contents(own_study) == before
+
+
+def test_changed_data_is_refused_with_the_clips(relaunch, own_corpus):
+    (own_corpus / "validation/4.wav").unlink()
+    (own_corpus / "strong.tsv").write_text((own_corpus / "strong.tsv").read_text() + "2.wav\t3.97\t3.99\tbeep\n")
+    code, _, err = relaunch(data=own_corpus)
+    assert (
+        code == 2
+        and "1 with other audio or labels (2.wav)" in err
+        and "validation clips have changed: 1 gone (4.wav)" in err
+    )
+
+
+def test_a_second_launch_on_a_live_folder_is_refused(relaunch, own_study):
+    with StudyFolder(own_study).exclusive():
+        code, _, err = relaunch()
+    assert code == 2 and "in use by another" in err
+
+
+@pytest.mark.parametrize("verb", ["launch", "train"])
+def test_a_folder_of_other_files_is_never_used(command, corpus, tmp_path, verb):
+    (tmp_path / "mine/data").mkdir(parents=True)
+    code, _, err = command(verb, "--space", write_space(tmp_path), "--data", corpus, "--out", tmp_path / "mine")
+    assert code == 2 and "holds other files" in err
+    assert [path.name for path in (tmp_path / "mine").iterdir()] == ["data"]
+
+
+def test_a_study_from_a_later_release_is_refused(command, own_study):
+    (own_study / "study.json").write_text(json.dumps({"format_version": 99}))
+    assert "Upgrade sedstudy" in command("status", own_study)[2]
+
+
+def test_status_and_report_need_neither_audio_torch_nor_ray(own_study):
+    manifest = json.loads((own_study / "study.json").read_text())
+    (own_study / "study.json").write_text(json.dumps(manifest | {"data": "/gone"}))
+    shutil.rmtree(own_study / "report")
+    script = "import sys; from sedstudy import api; api.report(sys.argv[1]); print(api.status(sys.argv[1])['state'], {'torch', 'ray'} & set(sys.modules))"
+    assert (
+        subprocess.run([sys.executable, "-c", script, own_study], capture_output=True, text=True).stdout
+        == "finished set()\n"
+    )
+    assert api.export(own_study, 0, own_study / "model").exists()
+    with pytest.raises(InputError, match="no longer at /gone"):
+        api.test(own_study)
+
+
+def test_status(command, finished_study):
+    status = json.loads(command("status", finished_study, "--json")[1])
+    assert (status["state"], sum(status["trials"].values()), status["confirmation"], status["provisional"]) == (
+        "finished",
+        8,
+        {"done": 6, "planned": 6},
+        False,
+    )
+    assert command("status", finished_study, "--watch")[1] == command("status", finished_study)[1]
+
+
+def test_a_study_in_which_every_trial_diverges_says_so(corpus, tmp_path):
+    with pytest.raises(Unfinished, match=r"(?s)No trial is complete.*stopped being finite"):
+        launch_here(
+            write_space(
+                tmp_path,
+                {"optimizer.lr": {"values": [1e30, 1e31]}},
+                baseline={"optimizer.lr": 1e30},
+                sampler={"type": "grid"},
+            ),
+            corpus,
+            tmp_path / "study",
+        )
+    assert "No trial is complete" in (tmp_path / "study/report/index.html").read_text()
+
+
+def test_a_finalists_space_file_trains_that_trial_again(command, finished_study, tmp_path):
+    study = api.load_study(finished_study)
+    number = study.confirmation_plan["finalists"][0]
+    line = ("train", "--space", finished_study / f"report/finalists/trial-{number:04d}.yaml", "--out", tmp_path / "run")
+    assert json.loads(command(*line, "--json")[1])["metrics"] == study.records[number].metrics
+    assert "differs in train.epochs" in command(*line, "--set", "train.epochs=9")[2]
+    assert command("export", tmp_path / "run", "--out", tmp_path / "model")[0] == 0
+
+
+def test_the_reports_space_file_is_the_same_study(command, own_study):
+    assert (
+        "Nothing is left to train"
+        in command("launch", "--space", own_study / "report/space.yaml", "--out", own_study)[2]
+    )
+
+
+def test_the_test_split_is_scored_once_and_each_new_use_is_logged(command, finished_study, own_study, corpus):
+    first = json.loads(command("test", own_study, "--json")[1])
+    assert (len(first["runs"]), len(first["comparisons"])) == (9, 4)
+    _, again, err = command("test", own_study, "--json")
+    assert json.loads(again) == first and "stored result" in err
+    launch_here(finished_study.parent / "space.yaml", corpus, own_study, ["confirm.seeds=3"], report=False)
+    assert "use 2 of 2" in command("test", own_study)[1]
+    assert "has been used 2 times" in (own_study / "report/index.html").read_text()
+    assert api.load_study(own_study).test.groupby("use").size().tolist() == [9, 12]
+
+
+def test_the_test_split_must_be_the_studys(command, own_study, own_corpus):
+    (own_corpus / "test/0.wav").unlink()
+    code, _, err = command("test", own_study, "--data", own_corpus)
+    assert code == 2 and "test clips have changed" in err and not (own_study / "test").exists()
