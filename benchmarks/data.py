@@ -42,7 +42,8 @@ def write_corpus(folder, seconds):
             )
             (folder / f"{name}{size}.tsv").write_text("filename\tonset\toffset\tevent_label\n" + "".join(rows))
         (folder / f"{size}.yaml").write_text(
-            f"train: {{strong: {{audio: audio, labels: train{size}.tsv}}}}\nvalidation: {{audio: audio, labels: validation{size}.tsv}}"
+            f"train: {{strong: {{audio: audio, labels: train{size}.tsv}}}}\nvalidation: "
+            f"{{audio: audio, labels: validation{size}.tsv}}"
         )
 
 

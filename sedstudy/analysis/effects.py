@@ -54,7 +54,8 @@ def effects_of(study: Study) -> tuple[list[Effect], str]:
         in_design = [trial for trial in in_design if trial.state == "complete"]
         outcomes = [[trial.metrics for trial in in_design]]
         method = (
-            f"From a linear model of the {len(in_design)} complete trials of an unpruned design. They share one seed, so an "
+            f"From a linear model of the {len(in_design)} complete trials of an unpruned design. "
+            "They share one seed, so an "
             "interval reflects the scatter about that model, and not what another seed would change in all of them."
         )
     else:

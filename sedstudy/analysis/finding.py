@@ -29,7 +29,8 @@ def finding(study: Study) -> list[str]:
     if not study.front_numbers:
         return [
             *sentences,
-            f"No trial is complete, so there is no front. {count(len(study.failures), 'trial has', 'trials have')} failed.",
+            "No trial is complete, so there is no front. "
+            f"{count(len(study.failures), 'trial has', 'trials have')} failed.",
         ]
     if faulty := [
         str(number)
@@ -37,7 +38,8 @@ def finding(study: Study) -> list[str]:
         if any(one["status"] == "fault" for one in study.official(number) or ())
     ]:
         sentences.append(
-            f"FAULT: the official tools disagree with the scores of trial {some_of(faulty)}, and no rule explains it. Do not publish them."
+            f"FAULT: the official tools disagree with the scores of trial {some_of(faulty)}, and no rule explains "
+            "it. Do not publish them."
         )
     if study.is_confirmed and study.comparison_records:
         seeds = len(study.confirmation_plan["seeds"])
@@ -72,12 +74,15 @@ def _provisional(study: Study) -> list[str]:
             else ""
         )
         bests.append(
-            f"The best {name} on validation is {best.metrics[name]:.3f} ({'the baseline' if best is baseline else f'trial {best.number}'}){against}."
+            f"The best {name} on validation is {best.metrics[name]:.3f} "
+            f"({'the baseline' if best is baseline else f'trial {best.number}'}){against}."
         )
     return [
-        f"Of {count(len(study.records), 'trial')}, {len(complete)} ran to the end and {len(study.front_numbers)} of those make the front.",
+        f"Of {count(len(study.records), 'trial')}, {len(complete)} ran to the end and "
+        f"{len(study.front_numbers)} of those make the front.",
         *bests,
-        "The front is provisional: each point is one seed, and the best of many trials is partly luck. Only confirmation on fresh seeds can say whether one is really better.",
+        "The front is provisional: each point is one seed, and the best of many trials is partly luck. "
+        "Only confirmation on fresh seeds can say whether one is really better.",
     ]
 
 
@@ -96,7 +101,8 @@ def _verdicts(study: Study, comparisons: Sequence[Mapping[str, Any]], where: str
         scores = f"{best['mean']:.3f} against {best['baseline_mean']:.3f}, a difference of {show_difference(best)}"
         if better:
             others = (
-                f" So {'is' if len(better) == 2 else 'are'} {count(len(better) - 1, 'other')} of the {len(finalists)} finalists."
+                f" So {'is' if len(better) == 2 else 'are'} {count(len(better) - 1, 'other')} of the "
+                f"{len(finalists)} finalists."
                 if len(better) > 1
                 else ""
             )
@@ -108,7 +114,8 @@ def _verdicts(study: Study, comparisons: Sequence[Mapping[str, Any]], where: str
             needed = best["seeds_needed"] if best["verdict"] == CANNOT_TELL and not brief else None
             advice = f" About {needed} seeds would settle that." if needed else ""
             sentences.append(
-                f"{where}, no finalist is shown to beat the baseline on {objective}. Trial {best['trial']} has the best mean: {scores}.{advice}"
+                f"{where}, no finalist is shown to beat the baseline on {objective}. "
+                f"Trial {best['trial']} has the best mean: {scores}.{advice}"
             )
         if worse := [str(one["trial"]) for one in own if one["verdict"] == WORSE]:
             sentences[-1] += f" Worse than the baseline: trial {some_of(worse)}."

@@ -20,7 +20,8 @@ def export(folder: str | Path, trial: int | None, out: str | Path, seed: int | N
         classes = study.manifest["classes"]
         if trial is None or not 0 <= trial < len(study.records):
             raise InputError(
-                f"--trial should be one of the study's trials. On the front: {some_of(list(map(str, study.front_numbers)), 20) or 'none'}."
+                "--trial should be one of the study's trials. On the front: "
+                f"{some_of(list(map(str, study.front_numbers)), 20) or 'none'}."
             )
         seed = None if seed == study.search_seed else seed
         run = study.folder.run(trial, seed)

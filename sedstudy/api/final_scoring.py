@@ -4,8 +4,8 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from sedstudy.analysis.study import Study
 from sedstudy.analysis.held_out import describe_use
+from sedstudy.analysis.study import Study
 from sedstudy.api import identity
 from sedstudy.data.dataset import Dataset
 from sedstudy.data.loading import load_dataset
@@ -50,7 +50,8 @@ def test(folder: str | Path, data: str | Path | None = None, progress: Progress 
             write_json(use / "shortlist.json", frozen)
         if len(store.test_uses()) > 1:
             progress.note(
-                f"The study has changed since the test split was first scored. The report shows all {len(store.test_uses())} uses."
+                "The study has changed since the test split was first scored. "
+                f"The report shows all {len(store.test_uses())} uses."
             )
         write_json(use / "results.json", _score(study, shortlist, dataset, progress))
     write_report(study := Study(store))

@@ -70,7 +70,8 @@ def _refuse(folder: StudyFolder, changes: list[str]) -> None:
     listed = "".join(f"\n  {change}" for change in changes)
     raise InputError(
         f"{folder.path} holds a different study, whose trials would not be comparable:{listed}\n"
-        "Undo the change to go on with it, or choose another --out. Only budget, confirm, resources and the data's location may change."
+        "Undo the change to go on with it, or choose another --out. "
+        "Only budget, confirm, resources and the data's location may change."
     )
 
 

@@ -106,7 +106,8 @@ def make_plan(
     if data is None and file.study.data == demo.NAME:
         data = demo.demo_corpus()
         notes.append(
-            "The demo's corpus is synthetic and its annotators are simulated, so its scores say nothing about real audio."
+            "The demo's corpus is synthetic and its annotators are simulated, so its scores say nothing about "
+            "real audio."
         )
     dataset = load_dataset(_data_path(file, data), progress, stored_split)
     space = space.given_data(functools.partial(find_idle, dataset=dataset))
@@ -124,7 +125,10 @@ def make_plan(
         notes.append(f"The scored clips have several annotators. Scores are against {against} (eval.annotators).")
     seconds = min(plan.values_of("train.clip_seconds"))
     if long := [clip.name for clip in dataset.parts["weak"] if clip.duration >= ticks(1.5 * seconds)]:
-        message = f"{count(len(long), 'weak clip')} longer than train.clip_seconds, whose every window gets the whole clip's tags"
+        message = (
+            f"{count(len(long), 'weak clip')} longer than train.clip_seconds, whose every window gets the whole "
+            "clip's tags"
+        )
         dataset.findings.append(Finding("long_weak", str(dataset.origin), message, long))
     return plan
 

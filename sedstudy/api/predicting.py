@@ -36,7 +36,8 @@ def load_model(path: str | Path, allow_plugins: bool = False) -> Model:
         plugins = [name for slot in CATALOGUE.slots if is_plugin(name := description["settings"].get(slot.key, ""))]
         if plugins and not allow_plugins:
             raise InputError(
-                f"it needs the plug-in {', '.join(plugins)}, and importing that runs its code. If you trust it, add --allow-plugins."
+                f"it needs the plug-in {', '.join(plugins)}, and importing that runs its code. "
+                "If you trust it, add --allow-plugins."
             )
         for folder in (path.absolute().parent, Path.cwd()) if plugins else ():
             allow_imports_from(folder)
@@ -106,7 +107,8 @@ def _clips(arguments: Sequence[str | Path]) -> dict[str, Path]:
         for name, path in found.items():
             if (other := stems.setdefault(without_audio_suffix(name), path)) != path:
                 raise InputError(
-                    f"{other} and {path} would be written under one name. Predict them apart, or give a folder that holds both."
+                    f"{other} and {path} would be written under one name. "
+                    "Predict them apart, or give a folder that holds both."
                 )
             clips[name] = path
     return clips

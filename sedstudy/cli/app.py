@@ -204,7 +204,8 @@ def main() -> None:
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         advice = (
-            " Free some space, or move the cache with SEDSTUDY_CACHE, and run the same line again. Nothing finished is lost."
+            " Free some space, or move the cache with SEDSTUDY_CACHE, and run the same line again. "
+            "Nothing finished is lost."
             if full
             else ""
         )

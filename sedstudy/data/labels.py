@@ -91,7 +91,8 @@ def marks_of(table: Table, names: Sequence[str], columns: Sequence[str] = EVENT_
             raise InputError(f"{table.place(row)}: the event in {names[row]} has {problem}.")
         if offset < onset:
             raise InputError(
-                f"{table.place(row)}: the event in {names[row]} ends at {offsets[row]}, before it starts at {onsets[row]}."
+                f"{table.place(row)}: the event in {names[row]} ends at {offsets[row]}, before it starts at "
+                f"{onsets[row]}."
             )
         marks[row] = Mark(onset, offset, labels[row], table.place(row))
     return marks

@@ -84,7 +84,8 @@ def _remove_leaks(dataset: Dataset, probes: Mapping[str, Probe]) -> None:
         names = [f"{parts[role][index].path} = {twin.path}" for index, twin in twins.items()]
         if role == "validation" and 2 * len(twins) > min(len(parts["validation"]), len(parts["test"])):
             raise InputError(
-                f"{origin}: validation and test share {count(len(twins), 'clip')}, more than half of one: {some_of(names, 2)}."
+                f"{origin}: validation and test share {count(len(twins), 'clip')}, more than half of one: "
+                f"{some_of(names, 2)}."
             )
         where = "test" if role == "validation" else "validation or test"
         message = f"{count(len(twins), f'{role} clip')} removed, as the same audio is in {where}"
@@ -102,7 +103,8 @@ def _check_classes(dataset: Dataset, labels: Sequence[str]) -> None:
         seen = {label for role in roles for clip in dataset.parts[role] for label in clip.tags}
         if not seen:
             raise InputError(
-                f"{origin}: no {side} clip has an event of any class. The labels are: {some_of(sorted(written)) or 'none'}."
+                f"{origin}: no {side} clip has an event of any class. "
+                f"The labels are: {some_of(sorted(written)) or 'none'}."
             )
         for name in (name for label, name in enumerate(dataset.classes) if label not in seen):
             near = nearest(name, sorted(label for label in written if label_key(label) != label_key(name)))

@@ -98,11 +98,13 @@ class Reference:
             raise InputError(f"{self.origin}: the truth has no events, so there is nothing to score.")
         if dataset.has_annotators("test"):
             self.notes.append(
-                f"The truth has annotators. Scored against {'each in turn' if self.annotators == 'each' else 'their majority'}."
+                "The truth has annotators. Scored against "
+                f"{'each in turn' if self.annotators == 'each' else 'their majority'}."
             )
         if unlisted := [self.names[stem] for stem in stems if stem not in self.listed]:
             self.notes.append(
-                f"{count(len(unlisted), 'clip')} with a duration and no row in the truth scored as event-free: {some_of(unlisted)}."
+                f"{count(len(unlisted), 'clip')} with a duration and no row in the truth scored as event-free: "
+                f"{some_of(unlisted)}."
             )
         if empty := sum(
             mark.onset == mark.offset
@@ -191,7 +193,8 @@ def read_scores(
             raise InputError(f"{place}: {name} also has scores in {earlier.place}. Keep one.")
     if missing := [reference.names[stem] for stem in reference.listed if stem not in by_stem]:
         raise InputError(
-            f"{source if is_path(source) else 'scores'}: no scores for {count(len(missing), 'clip')} of the truth: {some_of(missing)}."
+            f"{source if is_path(source) else 'scores'}: no scores for {count(len(missing), 'clip')} of the "
+            f"truth: {some_of(missing)}."
         )
     if unused := [reference.names[stem] for stem in reference.durations if stem not in by_stem]:
         reference.notes.append(
@@ -211,7 +214,8 @@ def read_scores(
             )
         if len(index) > len(truth.classes):
             raise InputError(
-                f"{scores.place}: it has classes that {first.place if first else ''} lacks. Give every clip the same columns."
+                f"{scores.place}: it has classes that {first.place if first else ''} lacks. "
+                "Give every clip the same columns."
             )
         columns.append(scores.values[:, [index[label_key(name)] for name in truth.classes]].T)
     return truth, FrameScores(

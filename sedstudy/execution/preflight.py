@@ -42,7 +42,10 @@ def check_nodes(
             while not os.path.exists(marker) and time.monotonic() < deadline:
                 time.sleep(0.5)
             if not os.path.exists(marker):
-                return f"does not share {description}, {os.path.dirname(marker)}. Put it on storage that every node mounts at that path"
+                return (
+                    f"does not share {description}, {os.path.dirname(marker)}. "
+                    "Put it on storage that every node mounts at that path"
+                )
         if not os.access(os.path.dirname(next(iter(markers.values()))), os.W_OK):
             return f"cannot write to {next(iter(markers))}"
         sys.path.append(module_folder)

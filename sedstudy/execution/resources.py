@@ -73,7 +73,8 @@ def plan_share(asked: Resources, nodes: Sequence[Node], can_grow: bool = False) 
         have = "; ".join(f"{node.name} has {node.cpus:g} CPUs and {node.gpus:g} GPUs" for node in nodes)
         key = "gpus" if gpus and not usable else "cpus"
         raise InputError(
-            f"resources.{key} asks for {gpus if key == 'gpus' else cpus:g} per trial, but {have}. Lower it or leave it out."
+            f"resources.{key} asks for {gpus if key == 'gpus' else cpus:g} per trial, but {have}. "
+            "Lower it or leave it out."
         )
     return Share(cpus, gpus, min(asked.parallel or capacity, capacity))
 

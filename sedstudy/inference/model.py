@@ -53,7 +53,8 @@ def read_description(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: {reason}.") from error
     if newer:
         raise InputError(
-            f"{path} has model format {description['format_version']}, and this sedstudy reads up to {FORMAT_VERSION}. Upgrade sedstudy."
+            f"{path} has model format {description['format_version']}, and this sedstudy reads up to "
+            f"{FORMAT_VERSION}. Upgrade sedstudy."
         )
     return description
 

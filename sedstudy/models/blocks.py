@@ -33,7 +33,7 @@ class FrequencyDynamicConvolution(nn.Module):
 
 
 class Block(nn.Module):
-    """A convolution, then batch norm, gate, dropout and average pooling, or max pooling, batch norm, ReLU and dropout."""
+    """A convolution, then norm, gate, dropout and average pooling, or max pooling, norm, ReLU and dropout."""
 
     def __init__(
         self, convolution: nn.Module, channels: int, pool: tuple[int, int], gated: bool, rate: float, momentum: float

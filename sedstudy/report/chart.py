@@ -17,6 +17,9 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK, GREY = (
 )
 COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY)
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down")
+CORNERS = ((1, 1), (-1, 1), (1, -1), (-1, -1))
+CROWDED = 0.06
+"""Points within this share of both axes would write their labels over each other."""
 DASHES = ("solid", "dash", "dot", "dashdot")
 
 Numbers = Sequence[float | None]
@@ -60,3 +63,24 @@ class Chart:
     @property
     def drawn(self) -> list[Series]:
         return [series for series in self.series if len(series.x)]
+
+    def label_sides(self) -> dict[tuple[float, float], tuple[int, int]]:
+        """For each labelled point, the corner (right or left, up or down) that its near neighbours have left free."""
+        points = [
+            (x, y)
+            for series in self.series
+            for x, y in zip(series.x, series.y, strict=True)
+            if x is not None and y is not None
+        ]
+        width, height = (max(values) - min(values) for values in zip(*points, strict=True))
+        sides: dict[tuple[float, float], tuple[int, int]] = {}
+        for x, y in sorted(
+            (point for series in self.series if series.labels for point in zip(series.x, series.y, strict=True)),
+            reverse=True,
+        ):  # type: ignore[type-var]
+            assert x is not None and y is not None
+            near = sum(
+                abs(x - other[0]) <= CROWDED * width and abs(y - other[1]) <= CROWDED * height for other in sides
+            )
+            sides[x, y] = CORNERS[near % len(CORNERS)]
+        return sides

@@ -49,7 +49,8 @@ def annotator_tables(study: Study) -> list[Table]:
         for one in compared["annotators"]
     ]
     note = (
-        "Agreement is the F1 on 200 ms segments against the others who heard the same clips. A habit is named where a rate is "
+        "Agreement is the F1 on 200 ms segments against the others who heard the same clips. "
+        "A habit is named where a rate is "
         "clearly above the median annotator's: play those clips back to them, or make the class's description clearer."
     )
     agreement = pd.DataFrame(
@@ -109,7 +110,8 @@ def _learned_tables(study: Study) -> list[Table]:
             "crowd-layer",
             title,
             pd.DataFrame(rows),
-            "For validation frames in which the network hears one class alone.",
+            "For validation frames in which the network hears one class alone. "
+            "A layer can fit noise, so act on what the annotations above also show.",
         )
     ]
 

@@ -23,6 +23,7 @@ _MARKERS = {
     "star": "*",
     "x": "x",
 }
+_CORNERS = {(1, 1): "top right", (-1, 1): "top left", (1, -1): "bottom right", (-1, -1): "bottom left"}
 _LINES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-.", None: "none"}
 _PAPER_STYLE: Any = {
     "font.size": 8,
@@ -39,6 +40,11 @@ _PAPER_STYLE: Any = {
 def _as_text(text: str, width: int = 1000) -> str:
     """Plotly reads tags in its texts."""
     return "<br>".join(html.escape(line, quote=False) for line in textwrap.wrap(text, width))
+
+
+def _sides(series: Series, chart: Chart) -> list[tuple[int, int]]:
+    sides: dict[Any, tuple[int, int]] = chart.label_sides() if series.labels else {}
+    return [sides[point] for point in zip(series.x, series.y, strict=True) if point in sides]
 
 
 def _row_lines(chart: Chart) -> int:
@@ -66,21 +72,21 @@ def for_page(chart: Chart) -> dict[str, Any]:
             "range": [len(names) - 0.5, -0.5],
             "showgrid": False,
         }
-    line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": GREY, "width": 1}, "layer": "below"}
+    line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": GREY, "width": 1}, "layer": "above"}
     layout = {
         "xaxis": x_axis,
         "yaxis": y_axis,
         "shapes": [line | {"x0": mark, "x1": mark} for mark in chart.marks],
         "height": 70 + len(chart.rows) * (16 + 14 * _row_lines(chart)) if chart.rows else 380,
-        "margin": {"l": 10, "r": 15, "t": 15, "b": 45},
+        "margin": {"l": 10, "r": 15, "t": 15, "b": 55},
         "showlegend": False,
         "hovermode": "closest",
         "font": {"family": "system-ui, sans-serif"},
     }
-    return {"data": [_trace(series) for series in chart.drawn], "layout": layout}
+    return {"data": [_trace(series, chart) for series in chart.drawn], "layout": layout}
 
 
-def _trace(series: Series) -> dict[str, Any]:
+def _trace(series: Series, chart: Chart) -> dict[str, Any]:
     parts = {"lines": series.dash, "markers": series.symbol, "text": series.labels}
     trace: dict[str, Any] = {
         "x": series.x,
@@ -99,7 +105,7 @@ def _trace(series: Series) -> dict[str, Any]:
     if series.labels:
         trace |= {
             "text": [_as_text(label) for label in series.labels],
-            "textposition": "top right",
+            "textposition": [_CORNERS[side] for side in _sides(series, chart)],
             "cliponaxis": False,
         }
     if series.hover:
@@ -122,7 +128,7 @@ def for_paper(chart: Chart) -> dict[str, bytes]:
         height = 0.6 + len(chart.rows) * (0.12 + 0.11 * _row_lines(chart)) if chart.rows else 3.2
         figure = Figure(figsize=(5, height + legend_height), layout="constrained")
         axes = figure.subplots()
-        handles = [_plot(axes, series) for series in chart.drawn]
+        handles = [_plot(axes, series, chart) for series in chart.drawn]
         for mark in chart.marks:
             axes.axvline(mark, color=GREY, linewidth=0.6, zorder=0)
         axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
@@ -138,14 +144,15 @@ def for_paper(chart: Chart) -> dict[str, bytes]:
         return files
 
 
-def _plot(axes: Any, series: Series) -> Any:
+def _plot(axes: Any, series: Series, chart: Chart) -> Any:
     x, y = np.array(series.x, dtype=float), np.array(series.y, dtype=float)
     if series.x_margin or series.y_margin:
         axes.errorbar(
             x, y, series.y_margin, series.x_margin, fmt="none", ecolor=series.colour, elinewidth=0.6, alpha=0.6
         )
-    for label, *point in zip(series.labels or (), x, y, strict=False):
-        axes.annotate(label, point, (3, 3), textcoords="offset points", fontsize=7)
+    for label, (right, up), *point in zip(series.labels or (), _sides(series, chart), x, y, strict=False):
+        alignment = {"ha": "left" if right > 0 else "right", "va": "bottom" if up > 0 else "top"}
+        axes.annotate(label, point, (3 * right, 2 * up), textcoords="offset points", fontsize=7, **alignment)
     style = {"color": series.colour, "linewidth": series.width * 0.7, "markersize": series.size * 0.55}
     steps = "steps-post" if series.shape == "steps" else "default"
     return axes.plot(

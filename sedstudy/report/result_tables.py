@@ -123,7 +123,8 @@ def confirmation_tables(study: Study) -> list[Table]:
         if (found := [scores[number, seed] for seed in plan["seeds"] if (number, seed) in scores])
     }
     note = (
-        f"Paired t intervals over {len(plan['seeds'])} fresh seeds, widened (Bonferroni) so that all hold together with 95% "
+        f"Paired t intervals over {len(plan['seeds'])} fresh seeds, widened (Bonferroni) so that all hold "
+        "together with 95% "
         "confidence. They cover the luck of the seed, not the choice of recordings."
     )
     comparisons = _comparison_frame(study, [vars(one) for one in study.comparison_records])
@@ -143,7 +144,10 @@ def held_out_tables(study: Study) -> list[Table]:
         for run in (run for run in use["runs"] if (run["seed"] is not None) == fresh):
             raw = {f"{metric} unprocessed": value for metric, value in run["without_post_processing"].items()}
             runs.setdefault(run["trial"], []).append(run["metrics"] | raw)
-        note = "Thresholds and post-processing were frozen on validation. Paired t intervals over seeds, which all hold together with 95% confidence."
+        note = (
+            "Thresholds and post-processing were frozen on validation. "
+            "Paired t intervals over seeds, which all hold together with 95% confidence."
+        )
         tables.append(
             Table(
                 f"{name}-comparisons",
@@ -195,7 +199,8 @@ def axis_tables(study: Study, effects: Sequence[Effect]) -> list[Table]:
             "associations",
             "Associations",
             associations(study),
-            "Means of the complete trials. The sampler and pruning chose those, so a difference here need not be a cause.",
+            "Means of the complete trials. The sampler and pruning chose those, so a difference here need "
+            "not be a cause.",
         ),
         Table(
             "importance",
@@ -231,16 +236,15 @@ def post_processing_table(study: Study) -> Table:
     rows = []
     for number in study.front_numbers:
         result, settings = study.result(number), study.settings(number)
-        row = {
-            "trial": number,
-            "post-processing": describe_choices(
-                {name: value for name, value in settings.items() if name.startswith("post.")}
-            ),
-        }
+        options = {name.removeprefix("post."): value for name, value in settings.items() if name.startswith("post.")}
+        row = {"trial": number, "post-processing": f"{options.pop('type')} ({describe_choices(options)})"}
         for name, raw in result["without_post_processing"].items():
             row |= {name: result["metrics"][name], f"{name} unprocessed": raw}
         rows.append(row)
-    note = "Where post-processing is chosen per class, each fifth of the recordings is scored with the choice that the other four made."
+    note = (
+        "Where post-processing is chosen per class, each fifth of the recordings is scored with the choice that "
+        "the other four made."
+    )
     return Table("post-processing", "The front with and without post-processing", pd.DataFrame(rows), note)
 
 
@@ -276,7 +280,10 @@ def official_table(study: Study) -> Table:
                     "result": "agree" if agreeing else "not checked yet: run 'sedstudy report'",
                 }
             )
-    note = "psds_eval takes operating points, so both sides use the same 50 thresholds here. The study's own PSDS uses all thresholds."
+    note = (
+        "psds_eval takes operating points, so both sides use the same 50 thresholds here. "
+        "The study's own PSDS uses all thresholds."
+    )
     return Table(
         "official", "The front, checked with psds_eval and sed_eval", pd.DataFrame(rows), note, for_paper=False
     )

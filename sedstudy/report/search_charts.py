@@ -120,7 +120,6 @@ def front_charts(study: Study) -> list[Chart]:
                     colour=GREEN,
                     symbol="square",
                     size=7,
-                    labels=[str(number) for number in confirmed],
                 ),
                 points(
                     "On the front",

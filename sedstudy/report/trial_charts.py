@@ -45,11 +45,13 @@ def roc_charts(study: Study, number: int) -> list[Chart]:
             )
             for index, label in enumerate(weakest)
         ]
-        series.append(Series("Mean less spread", rates, curves["overall"], BLACK, dash="solid", width=3, shape="steps"))
+        series.append(
+            Series("Overall (mean less spread)", rates, curves["overall"], BLACK, dash="solid", width=3, shape="steps")
+        )
         if baseline:
             series.append(
                 Series(
-                    "The baseline's",
+                    "Overall, for the baseline",
                     rates,
                     baseline["curves"][name]["overall"],
                     BLACK,

@@ -147,7 +147,8 @@ def _sections(study: Study) -> list[Section]:
         Section(
             "Repeating this study",
             [
-                f"Launch the space file below. The search's seed is {study.search_seed}, and the data's fingerprint is {study.manifest['data_fingerprint']}.",
+                f"Launch the space file below. The search's seed is {study.search_seed}, and the data's "
+                f"fingerprint is {study.manifest['data_fingerprint']}.",
                 f"The front was trained on {hardware}." if hardware else "",
                 Listing("The space file, also saved as space.yaml beside this page", study_space(study)),
                 context_tables.launch_table(study),

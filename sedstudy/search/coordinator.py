@@ -155,5 +155,6 @@ class Coordinator:
         self.write_clock()
         run, failure = self._failures[-1]
         return Unfinished(
-            f"{len(self._failures)} runs in a row failed, so the launch stopped. The last was {run}:\n{failure.text.strip()}"
+            f"{len(self._failures)} runs in a row failed, so the launch stopped. "
+            f"The last was {run}:\n{failure.text.strip()}"
         )

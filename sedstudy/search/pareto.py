@@ -1,7 +1,6 @@
 """Fronts and hypervolume, for objectives in either direction."""
 
 from collections.abc import Mapping, Sequence
-
 from typing import Literal
 
 import moocore

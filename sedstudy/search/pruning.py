@@ -11,7 +11,7 @@ MIN_PEERS = 4
 
 
 def rung_epochs(rungs: Sequence[float], epochs: int) -> dict[int, int]:
-    """Each rung's epoch, by the rung's index. Of rungs that fall on one epoch the first counts, and none is the last epoch."""
+    """Each rung's epoch, by its index. Of rungs on one epoch the first counts, and the last epoch has none."""
     by_epoch: dict[int, int] = {}
     for index, share in enumerate(rungs):
         by_epoch.setdefault(max(int(share * epochs + 0.5), 1), index)

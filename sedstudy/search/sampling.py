@@ -23,7 +23,7 @@ NSGA_POPULATION = 12
 
 
 class Proposer:
-    """The sampler works on a copy of the study in memory, so that a repeated proposal leaves no trace in the journal."""
+    """The sampler works on a copy of the study, so that a repeated proposal leaves no trace in the journal."""
 
     def __init__(self, space: Space, sampler: Sampler, objectives: Objectives, trials: Sequence[Trial]) -> None:
         self.space, self.sampler, self.objectives, self.trials = space, sampler, objectives, trials

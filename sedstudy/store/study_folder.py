@@ -42,7 +42,8 @@ class StudyFolder:
             raise InputError(f"{self.path / MANIFEST} was not written by sedstudy. Choose another folder.")
         if version > FORMAT_VERSION:
             raise InputError(
-                f"{self.path} has study format {version}, and this sedstudy reads up to {FORMAT_VERSION}. Upgrade sedstudy."
+                f"{self.path} has study format {version}, and this sedstudy reads up to {FORMAT_VERSION}. "
+                "Upgrade sedstudy."
             )
         return manifest
 

@@ -55,7 +55,8 @@ class EvalOptions:
     segment: float = option(1.0, "Seconds per segment, for the segment metrics.", ge=0.01, le=3600)
     thresholds: float | Literal["tuned"] = option(
         0.5,
-        "One number, or `tuned` per class on validation, which is the default where an F1 or error rate is an objective or `post.type` is not `median`.",
+        "One number, or `tuned` per class on validation, which is the default where an F1 or error rate is "
+        "an objective or `post.type` is not `median`.",
     )
     annotators: Literal["majority", "each"] = option(
         "majority", "Where validation or test clips have several annotators: the truth is their vote, or each in turn."

@@ -38,7 +38,10 @@ def test_prints_a_table_for_people(command, system):
 
 
 def test_starts_without_torch_or_ray(system):
-    script = "import sys, atexit; atexit.register(lambda: print({'torch', 'ray', 'optuna'} & set(sys.modules))); import sedstudy.__main__"
+    script = (
+        "import sys, atexit; atexit.register(lambda: print({'torch', 'ray', 'optuna'} & set(sys.modules))); "
+        "import sedstudy.__main__"
+    )
     out = subprocess.run(
         [sys.executable, "-c", script, *arguments(system, "scores", "scores")],
         capture_output=True,

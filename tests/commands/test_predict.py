@@ -89,7 +89,10 @@ def test_any_rate_channels_and_length_and_an_unreadable_file(command, model, tmp
 
 
 def test_predict_imports_neither_ray_nor_optuna(model, corpus, tmp_path):
-    script = "import sys, atexit; atexit.register(lambda: print({'ray', 'optuna'} & set(sys.modules))); import sedstudy.__main__"
+    script = (
+        "import sys, atexit; atexit.register(lambda: print({'ray', 'optuna'} & set(sys.modules))); "
+        "import sedstudy.__main__"
+    )
     done = subprocess.run(
         [sys.executable, "-c", script, "predict", model, corpus / "test/0.wav", "--out", tmp_path / "e.tsv"],
         capture_output=True,

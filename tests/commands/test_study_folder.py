@@ -100,7 +100,10 @@ def test_status_and_report_need_neither_audio_torch_nor_ray(own_study):
     manifest = json.loads((own_study / "study.json").read_text())
     (own_study / "study.json").write_text(json.dumps(manifest | {"data": "/gone"}))
     shutil.rmtree(own_study / "report")
-    script = "import sys; from sedstudy import api; api.report(sys.argv[1]); print(api.status(sys.argv[1])['state'], {'torch', 'ray'} & set(sys.modules))"
+    script = (
+        "import sys; from sedstudy import api; api.report(sys.argv[1]); "
+        "print(api.status(sys.argv[1])['state'], {'torch', 'ray'} & set(sys.modules))"
+    )
     assert (
         subprocess.run([sys.executable, "-c", script, own_study], capture_output=True, text=True).stdout
         == "finished set()\n"

@@ -151,7 +151,10 @@ LABEL_FILES = {
     "r_1.wav.ann": "audio/street/r_1.wav\tstreet\t0.5\t1.25\tbird singing\tmixture\tr_1\n",
     "r_1.txt": "0,500000\t1,250000\tbird singing\r\n\\\t100,0\t4000,0\r\n",
     "r_1.csv": "onset,offset,event_label\n0.5,1.25,bird singing\n",
-    "r_1.Table.1.selections.txt": "Selection\tView\tBegin Time (s)\tEnd Time (s)\tAnnotation\n1\tWaveform 1\t0.5\t1.25\tbird singing\n1\tSpectrogram 1\t0.5\t1.25\tbird singing\n",
+    "r_1.Table.1.selections.txt": (
+        "Selection\tView\tBegin Time (s)\tEnd Time (s)\tAnnotation\n1\tWaveform 1\t0.5\t1.25\tbird "
+        "singing\n1\tSpectrogram 1\t0.5\t1.25\tbird singing\n"
+    ),
 }
 
 
