@@ -55,10 +55,6 @@ metadata:
   name: sedstudy-launch
 spec:
   backoffLimit: 20
-  # Bad input would be as bad the next time.
-  podFailurePolicy:
-    rules:
-      - {action: FailJob, onExitCodes: {containerName: launch, operator: In, values: [2]}}
   template:
     spec:
       restartPolicy: Never

@@ -37,7 +37,7 @@ def write_atomically(path: Path, content: bytes | str, staging: Path | None = No
     partial = (staging or path.parent) / f".{path.name}.{uuid.uuid4().hex[:8]}.partial"
     try:
         with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

@@ -36,14 +36,13 @@ def effects_of(study: Study) -> tuple[list[Effect], str]:
     space, plan = study.manifest["space"], study.confirmation_plan
     in_design = [
         trial
-        for trial in study.records
+        for trial in study.standing
         if all(axis.contains(trial.chosen[axis.name]) for axis in study.axes if axis.name in trial.chosen)
     ]
-    axis_names = {axis.name for axis in study.axes}
-    if any(name not in axis_names and value != study.option(name) for name, value in space["baseline"].items()):
+    if study.off_axis_changes:
         in_design = [trial for trial in in_design if not trial.is_baseline]
     reference = study.manifest["search"]["baseline"]
-    whole_grid = space["sampler"]["type"] == "grid" and len(study.records) >= study.manifest["search"]["size"]
+    whole_grid = space["sampler"]["type"] == "grid" and len(study.standing) >= study.manifest["search"]["size"]
     runs = [(trial.number, seed) for trial in in_design for seed in plan.get("seeds", ())]
     if whole_grid and runs and all(run in study.confirmation_scores for run in runs):
         outcomes = [[study.confirmation_scores[trial.number, seed] for trial in in_design] for seed in plan["seeds"]]
@@ -51,6 +50,8 @@ def effects_of(study: Study) -> tuple[list[Effect], str]:
             f"Each effect is averaged over the grid's other axes. Its interval is over {len(outcomes)} fresh seeds."
         )
     elif space["sampler"]["type"] in ("grid", "random") and space["pruning"] is None:
+        if any(trial.state == "failed" for trial in in_design):
+            return [], "Some trials failed, and those that are left are no fair sample, so these are only associations."
         in_design = [trial for trial in in_design if trial.state == "complete"]
         outcomes = [[trial.metrics for trial in in_design]]
         method = (
@@ -96,7 +97,8 @@ def estimate_effects(
     effects = []
     for objective, direction in objectives.items():
         values = np.array([[metrics[objective] for metrics in seed] for seed in outcomes]).T
-        coefficients = solver @ values
+        # Rounding error is the same on every seed, and would pass for a very sure, very small effect.
+        coefficients = (solver @ values).round(12)
         if len(outcomes) > 1:
             widths = [half_width(row, comparisons) for row in coefficients.tolist()]
         else:
@@ -171,8 +173,10 @@ def associations(study: Study) -> pd.DataFrame:
 def _levels(axis: Axis, trials: Sequence[Trial]) -> dict[str, list[Trial]]:
     if axis.values:
         return {
-            show_value(value): [trial for trial in trials if trial.chosen[axis.name] == value] for value in axis.values
+            show_value(value): [trial for trial in trials if trial.attributes["parameters"][axis.name] == value]
+            for value in axis.values
         }
+    trials = [trial for trial in trials if axis.contains(trial.chosen[axis.name])]
     middle = math.sqrt(axis.low * axis.high) if axis.log else (axis.low + axis.high) / 2
     return {
         f"below {middle:.3g}": [trial for trial in trials if trial.chosen[axis.name] < middle],

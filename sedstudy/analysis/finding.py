@@ -14,10 +14,8 @@ def name_trial(study: Study, number: int) -> str:
     """By how it differs from the baseline."""
     if number == study.baseline_number:
         return "baseline"
-    return (
-        describe_choices(study.records[number].attributes["parameters"], study.manifest["search"]["baseline"])
-        or "the fixed settings"
-    )
+    choices = study.records[number].attributes["parameters"] | study.off_axis_changes
+    return describe_choices(choices, study.manifest["search"]["baseline"]) or "the fixed settings"
 
 
 def finding(study: Study) -> list[str]:
@@ -50,7 +48,12 @@ def finding(study: Study) -> list[str]:
         sentences += _provisional(study)
     if uses := study.folder.test_uses():
         use = describe_use(study, uses[-1])
-        if use["comparisons"]:
+        if (use["search_trials"], use["confirmation"]) != (len(study.records), study.confirmation_plan or None):
+            sentences.append(
+                "The test split was scored before the study last changed, so its results below are of an earlier "
+                "shortlist."
+            )
+        elif use["comparisons"]:
             sentences += _verdicts(study, use["comparisons"], "On the test split", brief=True)
         if len(uses) > 1:
             sentences.append(
@@ -90,10 +93,11 @@ def _verdicts(study: Study, comparisons: Sequence[Mapping[str, Any]], where: str
     finalists = {one["trial"] for one in comparisons}
     sentences = []
     for objective, direction in study.objectives.items():
-        own = [one for one in comparisons if one["objective"] == objective and one["difference"] is not None]
+        own = [one for one in comparisons if one["objective"] == objective and not one["missing_seeds"]]
         if not own:
             sentences.append(
-                f"{where}, no finalist can be compared with the baseline on {objective}, because their runs failed."
+                f"{where}, no finalist can be compared with the baseline on {objective}, because runs of theirs "
+                "or of the baseline failed."
             )
             continue
         better = [one for one in own if one["verdict"] == BETTER]

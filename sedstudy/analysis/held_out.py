@@ -17,6 +17,7 @@ def describe_use(study: Study, use: Path) -> dict[str, Any]:
         "uses": len(study.folder.test_uses()),
         "frozen": frozen["frozen"],
         "search_trials": frozen["search_trials"],
+        "confirmation": frozen["confirmation"],
         "baseline": study.baseline_number,
         "objectives": study.objectives,
         "runs": runs,

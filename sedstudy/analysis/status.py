@@ -23,6 +23,7 @@ def status_of(study: Study) -> dict[str, Any]:
     confirming = [run for run in study.histories if run.seed is not None and run not in study.confirmation_scores]
     running = [Run(trial.number) for trial in study.records if trial.state == "running"]
     running += [run for run in confirming if study.folder.run(*run).error() is None and study.state != "finished"]
+    planned = study.manifest["search"]["trials"]
     ended = [Run(trial.number) for trial in study.records if trial.state != "running"]
     return {
         "name": study.manifest["name"],
@@ -30,7 +31,7 @@ def status_of(study: Study) -> dict[str, Any]:
         "state": study.state,
         "objectives": study.objectives,
         "trials": {state: states[state] for state in ("complete", "pruned", "failed", "running")},
-        "planned_trials": study.manifest["search"]["trials"],
+        "planned_trials": planned and planned + len(study.records) - len(study.standing),
         "confirmation": {"done": _confirmed_runs(study), "planned": _planned_runs(study)},
         "provisional": not study.is_confirmed,
         "front": [_describe(study, Run(number)) for number in study.front_numbers],
@@ -55,7 +56,7 @@ def _describe(study: Study, run: Run) -> dict[str, Any]:
         "baseline": trial.is_baseline,
         "epochs": len(history),
         "planned_epochs": trial.attributes["epochs"],
-        "parameters": trial.attributes["parameters"],
+        "parameters": trial.attributes["parameters"] | ({} if trial.is_baseline else study.off_axis_changes),
         "metrics": {name: metrics[name] for name in study.objectives if name in metrics},
     }
 
@@ -116,7 +117,7 @@ def _seconds_left(study: Study) -> float | None:
     full, savings = statistics.fmean(trial.attributes["epochs"] for trial in study.records), pruning_savings(study)
     share = savings["epochs_trained"] / savings["epochs_without_pruning"] if savings["epochs_without_pruning"] else 1
     planned, hours = study.manifest["search"]["trials"], study.manifest["budget"]["hours"]
-    limits = [] if planned is None else [(planned - len(study.records)) * full * share * per_epoch]
+    limits = [] if planned is None else [(planned - len(study.standing)) * full * share * per_epoch]
     if hours is not None:
         limits.append(hours * 3600 - sum(launch["search_seconds"] for launch in study.launches))
     running = sum(

@@ -47,6 +47,25 @@ class Study:
         return next((trial.number for trial in reversed(self.records) if trial.is_baseline), 0)
 
     @cached_property
+    def off_axis_changes(self) -> dict[str, Any]:
+        """What all other trials have where the baseline has its own value of an option that is not searched."""
+        own, searched = self.manifest["space"]["baseline"], {axis.name for axis in self.axes}
+        shared = {
+            name: self.option(name)
+            for name, value in own.items()
+            if name not in searched and value != self.option(name)
+        }
+        return {
+            name: value for name, value in shared.items() if self.settings(self.baseline_number).get(name) == own[name]
+        }
+
+    @cached_property
+    def standing(self) -> list[Trial]:
+        """The trials, without those failed ones that a later trial repeats."""
+        repeated = {trial.attributes.get("repeats") for trial in self.records}
+        return [trial for trial in self.records if trial.number not in repeated]
+
+    @cached_property
     def state(self) -> str:
         """`finished`, `running`, or `stopped` before its end."""
         if self.launches and self.launches[-1].get("finished"):

@@ -36,7 +36,7 @@ def evaluate(
     detections: Any = None,
     *,
     segment: float = 1.0,
-    threshold: float = 0.5,
+    threshold: float | None = None,
     annotators: str = "majority",
     official: bool = False,
     classes: Sequence[str] | None = None,
@@ -51,6 +51,9 @@ def evaluate(
         raise InputError("Give either --scores or --detections.")
     if not 0.01 <= segment <= 3600:
         raise InputError(f"--segment is {segment}. It should be from 0.01 to 3600 seconds.")
+    if threshold is not None and scores is None:
+        raise InputError("--threshold acts only on --scores.")
+    threshold = 0.5 if threshold is None else threshold
     if not abs(threshold) < float("inf"):
         raise InputError(f"--threshold is {threshold}. It should be a finite number.")
     if annotators not in ("majority", "each"):

@@ -14,6 +14,8 @@ def export(folder: str | Path, trial: int | None, out: str | Path, seed: int | N
     """A search trial's weights, or with `seed` a confirmation run's. A folder from `train` needs no `trial`."""
     folder, out = Path(folder).expanduser(), Path(out).expanduser()
     if (folder / SINGLE_RUN).is_file():
+        if seed is not None:
+            raise InputError(f"{folder} holds one run from 'train', so --seed has nothing to choose from.")
         run, classes = RunFolder(folder), read_json(folder / SINGLE_RUN)["classes"]
     else:
         study = load_study(folder)

@@ -62,6 +62,12 @@ def _shortlist(study: Study) -> list[dict[str, Any]]:
     """The baseline, and the finalists with their confirmation runs, or else the front."""
     if not study.front_numbers:
         raise InputError(f"{study.folder.path} has no complete trial to test.")
+    if study.state != "finished" or (study.manifest["confirm"] and not study.is_confirmed):
+        raise InputError(
+            f"{study.folder.path} is unfinished, and the test split is for the final shortlist. "
+            "Launch it again to finish it, "
+            "with a lower budget or --set confirm=null if need be."
+        )
     plan = study.confirmation_plan if study.is_confirmed else {"finalists": study.front_numbers, "seeds": []}
     runs = []
     for number in dict.fromkeys([study.baseline_number, *plan["finalists"]]):

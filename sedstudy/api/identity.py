@@ -14,6 +14,7 @@ from typing import Any
 from sedstudy import __version__
 from sedstudy.api.checking import summarise_space
 from sedstudy.api.planning import Plan
+from sedstudy.config.catalogue import options_of
 from sedstudy.data.annotators import compare_annotators
 from sedstudy.data.dataset import Dataset
 from sedstudy.data.summary import summarise
@@ -108,11 +109,19 @@ def write_study(folder: StudyFolder, plan: Plan, data: TrialData) -> None:
 
 def _definition(plan: Plan) -> dict[str, Any]:
     space = plan.space
+    of_types = {
+        f"the default {name} of {kind}": option.default
+        for slot in CATALOGUE.slots
+        for kind in plan.values_of(slot.key)
+        for name, option in options_of(slot.prefix, slot.load(kind).Options).items()
+        if kind != slot.default
+    }
     return {
         "fixed": space.fixed,
         "axes": {axis.name: axis.to_mapping() for axis in space.axes},
         "baseline": space.baseline_choices,
-        "defaults": CATALOGUE.complete({}),
+        "defaults": CATALOGUE.complete({}) | of_types,
+        "split": plan.dataset.split_request,
         **plan.study.model_dump(include={"objectives", "sampler", "pruning"}),
     }
 
@@ -127,6 +136,7 @@ def _space_changes(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Itera
             "objectives": list(map(list, space["objectives"].items())),
             "sampler": space["sampler"],
             "pruning": space["pruning"],
+            "the dataset's split": space["split"],
         }
         return values | space["axes"] | baseline | others
 

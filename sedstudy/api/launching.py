@@ -60,7 +60,7 @@ def launch(
         raise Unfinished(
             f"No trial is complete. The last failure was {study.failures[-1]['run']}:\n{study.failures[-1]['text']}"
         )
-    if unsettled := [failure for failure in study.failures if failure["unsettled"]]:
+    if plan.study.confirm and (unsettled := [failure for failure in study.failures if failure["unsettled"]]):
         raise Unfinished(
             f"The confirmation is incomplete. The last failure was {unsettled[-1]['run']}:\n{unsettled[-1]['text']}"
         )
@@ -98,6 +98,7 @@ def _run(coordinator: Coordinator, plan: Plan, data: TrialData, address: str | N
         if any(earlier.get("plugins", plugins) != plugins for earlier in coordinator.launches):
             progress.note("A plug-in's file has changed since an earlier launch of this study. The report says so.")
         progress.note(f"Running trials in {folder.path}: {share}.")
+        progress.note(f"Prometheus metrics: {cluster.metrics_address()}")
         coordinator.begin(
             {"started": identity.now(), **vars(share), "versions": identity.versions(), "plugins": plugins}
         )

@@ -112,6 +112,10 @@ def make_plan(
     dataset = load_dataset(_data_path(file, data), progress, stored_split)
     space = space.given_data(functools.partial(find_idle, dataset=dataset))
     notes += [f"Dropped the axis {name}: {reason}." for name, reason in space.dropped.items()]
+    points = [space.point(chosen) for chosen in space.probes()]
+    for key in (slot.key for slot in CATALOGUE.slots if space.fixed.get(slot.key, slot.default) != slot.default):
+        if all(key in point.idle for point in points):
+            notes.append(f"{key} {space.fixed[key]} does nothing here: {points[0].idle[key].reason}.")
     plan = Plan(file, space, dataset, notes)
     if not any(supervised_branches(space.baseline.settings, dataset)):
         raise InputError(f"{file.path}: no loss on labels has any weight with this data, so nothing would be learned.")

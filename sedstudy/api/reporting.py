@@ -31,8 +31,7 @@ def _ask_official_tools(study: Study, progress: Progress) -> None:
     with progress.task("Checking the front with psds_eval and sed_eval", len(unchecked)) as advance:
         for number in unchecked:
             run = study.folder.trial(number)
-            scores = run.scores()
-            detections = scores.detect(study.result(number)["decoding"]["thresholds"])
+            scores, detections = run.scores(), run.detections()
             segment = study.settings(number)["eval.segment"]
             opinions = official.second_opinion(study.truth, official.operating_points(scores), detections, segment)
             write_json(run.path / OFFICIAL, [dataclasses.asdict(opinion) for opinion in opinions])

@@ -14,6 +14,16 @@ from sedstudy import __version__, api
 from sedstudy.cli import terminal, views
 from sedstudy.errors import InputError, Interrupted, Unfinished
 
+_BAD_PATH_ERRORS = (
+    errno.ENOENT,
+    errno.EEXIST,
+    errno.EACCES,
+    errno.ENOTDIR,
+    errno.EISDIR,
+    errno.ENAMETOOLONG,
+    errno.EROFS,
+)
+
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True, rich_markup_mode=None)
 
 Space = Annotated[
@@ -157,7 +167,9 @@ def evaluate(
         Path | None, typer.Option(help="A table gives F1s and error rates; a folder of them gives PSDS.")
     ] = None,
     segment: Annotated[float, typer.Option(help="Seconds per segment.")] = 1.0,
-    threshold: Annotated[float, typer.Option(help="Turns scores into detections for the F1s.")] = 0.5,
+    threshold: Annotated[
+        float | None, typer.Option(help="Turns scores into detections for the F1s. [default: 0.5]")
+    ] = None,
     annotators: Annotated[
         str, typer.Option(metavar="majority|each", help="What a truth with annotators means.")
     ] = "majority",
@@ -212,4 +224,4 @@ def main() -> None:
         terminal.note(
             f"Error: {error.filename}: {error.strerror}.{advice}" if error.filename else f"Error: {error}.{advice}"
         )
-        sys.exit(1 if full or not error.filename else 2)
+        sys.exit(2 if error.errno in _BAD_PATH_ERRORS else 1)

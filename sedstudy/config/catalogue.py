@@ -58,6 +58,11 @@ def options_of(prefix: str, options_class: type) -> dict[str, Option]:
         default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
         if default is dataclasses.MISSING:
             raise InputError(f"{options_class.__qualname__}.{field.name} needs a default value.")
+        try:
+            # As it will come back from a study's files, or a tuple would differ from its stored self.
+            default = json.loads(json.dumps(default, allow_nan=False))
+        except (TypeError, ValueError):
+            raise InputError(f"{options_class.__qualname__}.{field.name} needs a default that JSON can hold.") from None
         bounds = dict(field.metadata)
         name = f"{prefix}.{field.name}"
         options[name] = Option(name, annotations[field.name], default, bounds.pop("description", ""), bounds)

@@ -17,6 +17,7 @@ NOT_SEARCHABLE = {
     "train.seed": "all search trials share one seed. Use confirm.seeds to repeat trials on others",
     "eval.segment": "it defines the metric, so trials would not be comparable",
     "eval.annotators": "it defines the truth, so trials would not be comparable",
+    "eval.thresholds": "it needs no retraining. Use 'tuned'",
     "eval.every": "it does not change what is trained",
 }
 

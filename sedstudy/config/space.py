@@ -33,7 +33,12 @@ class Point:
 
     @property
     def acting(self) -> dict[str, Any]:
-        return {name: value for name, value in self.chosen.items() if name not in self.idle or self.idle[name].same_as}
+        """The choices as they are trained."""
+        return {
+            name: self.settings[name]
+            for name in self.chosen
+            if name in self.settings and (name not in self.idle or self.idle[name].same_as)
+        }
 
     @property
     def identity(self) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,6 +61,7 @@ class Dataset:
     findings: list[Finding] = field(default_factory=list)
     split: dict[str, str] = field(default_factory=dict)
     """The part of each recording, by digest, where the dataset file asked for a split."""
+    split_request: dict[str, Any] | None = None
 
     @property
     def annotators(self) -> list[str]:

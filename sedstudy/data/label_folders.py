@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sedstudy.data.audio import files_under
-from sedstudy.data.labels import EVENT_COLUMNS, NOBODY, Listed, Mark, marks_of, without_audio_suffix
+from sedstudy.data.labels import EVENT_COLUMNS, NOBODY, Listed, add_events, without_audio_suffix
 from sedstudy.data.limits import MAX_ROWS
 from sedstudy.data.tables import (
     DELIMITERS,
@@ -44,9 +44,12 @@ def read_label_folder(
     rows = 0
     for name, path in files.items():
         recording, annotator = split[name] if per_annotator else (stems[name], NOBODY)
-        marks = read_label_file(path, recording, label_column)
-        clips.setdefault(recording, Listed(str(path))).marks.setdefault(annotator, []).extend(marks)
-        if (rows := rows + len(marks)) > MAX_ROWS:
+        table, columns = _label_table(path, label_column)
+        clip = clips.setdefault(recording, Listed(str(path)))
+        add_events(clips, table, [recording] * len(table.rows), columns, annotator)
+        if not table.rows:
+            clip.marks.setdefault(annotator, [])
+        if (rows := rows + len(table.rows)) > MAX_ROWS:
             raise InputError(f"{folder}: more than the limit of {MAX_ROWS:,} rows.")
     return clips
 
@@ -57,16 +60,15 @@ def _recording_and_annotator(stem: str, has_audio: Callable[[str], bool]) -> tup
     return next((cut for cut in cuts if has_audio(cut[0])), cuts[0] if cuts else ("", stem))
 
 
-def read_label_file(path: Path, recording: str, label_column: str | None = None) -> list[Mark]:
+def _label_table(path: Path, label_column: str | None) -> tuple[Table, tuple[str, str, str]]:
+    """The table, and the names of its onset, offset and label columns."""
     text = table_text(path)
     top = column_key("".join(io.StringIO(text, newline=None).readlines(1 << 16)[:MAX_TITLE_LINES]))
     if column_key(RAVEN_TIMES[0]) in top:
-        table, columns = _raven_table(text, path, label_column)
-    else:
-        columns = (*EVENT_COLUMNS[1:3], label_column or EVENT_COLUMNS[3])
-        has_header = "onset" in top and "offset" in top
-        table = parse_table(text, str(path), columns) if has_header else _headerless_table(text, path, columns)
-    return [mark for mark in marks_of(table, [recording] * len(table.rows), columns) if mark]
+        return _raven_table(text, path, label_column)
+    columns = (*EVENT_COLUMNS[1:3], label_column or EVENT_COLUMNS[3])
+    has_header = "onset" in top and "offset" in top
+    return parse_table(text, str(path), columns) if has_header else _headerless_table(text, path, columns), columns
 
 
 def _raven_table(text: str, path: Path, label_column: str | None) -> tuple[Table, tuple[str, str, str]]:

@@ -76,7 +76,7 @@ def times(table: Table, columns: Sequence[str | int], rows: Sequence[int] | None
     return np.rint(seconds * SECOND).astype(np.int64)
 
 
-def marks_of(table: Table, names: Sequence[str], columns: Sequence[str] = EVENT_COLUMNS[1:]) -> list[Mark | None]:
+def _marks_of(table: Table, names: Sequence[str], columns: Sequence[str]) -> list[Mark | None]:
     """Each row's event, or None for a row that only names its clip. `columns` are onset, offset and label."""
     onsets, offsets, labels = map(table.texts, columns)
     rows = [
@@ -113,20 +113,29 @@ def listed_clips(table: Table, group_column: str | None = None) -> tuple[dict[st
     return clips, names
 
 
-def read_events(table: Table, group_column: str | None = None) -> dict[str, Listed]:
+def read_events(
+    table: Table, group_column: str | None = None, label_column: str = EVENT_COLUMNS[3]
+) -> dict[str, Listed]:
     clips, names = listed_clips(table, group_column)
-    for row, (name, annotator, mark) in enumerate(
-        zip(names, table.texts("annotator"), marks_of(table, names), strict=True)
+    return add_events(clips, table, names, (*EVENT_COLUMNS[1:3], label_column))
+
+
+def add_events(
+    clips: dict[str, Listed], table: Table, names: Sequence[str], columns: Sequence[str], annotator: str = NOBODY
+) -> dict[str, Listed]:
+    """`annotator` is that of the rows that name none."""
+    for row, (name, named, mark) in enumerate(
+        zip(names, table.texts("annotator"), _marks_of(table, names, columns), strict=True)
     ):
         heard = clips[name].marks
-        heard.setdefault(annotator, []).extend([mark] if mark else [])
+        heard.setdefault(named or annotator, []).extend([mark] if mark else [])
         if NOBODY in heard and len(heard) > 1:
             raise InputError(f"{table.place(row)}: {name} has rows with an annotator and rows without one.")
     return clips
 
 
-def read_tags(table: Table, group_column: str | None = None) -> dict[str, Listed]:
+def read_tags(table: Table, group_column: str | None = None, label_column: str = "event_labels") -> dict[str, Listed]:
     clips, names = listed_clips(table, group_column)
-    for name, tags in zip(names, table.texts("event_labels"), strict=True):
+    for name, tags in zip(names, table.texts(label_column), strict=True):
         clips[name].tags += filter(None, map(tidy, tags.split(",")))
     return clips

@@ -23,7 +23,13 @@ def load_dataset(path: Path, progress: Progress, stored_split: Mapping[str, str]
     if len(annotators) > MAX_ANNOTATORS:
         raise InputError(f"{file.origin}: {len(annotators):,} annotators, more than the limit of {MAX_ANNOTATORS:,}.")
     classes, class_of, findings = _vocabulary(file, listings)
-    dataset = Dataset(file.origin, classes, {role: [] for role in ROLES}, [*file.findings, *findings])
+    dataset = Dataset(
+        file.origin,
+        classes,
+        {role: [] for role in ROLES},
+        [*file.findings, *findings],
+        split_request=file.split.model_dump() if file.split else None,
+    )
     probes: dict[str, Probe] = {}
     for listing in listings:
         clips, findings = load_clips(listing, class_of, progress)
@@ -64,12 +70,15 @@ def _apply_split(dataset: Dataset, split: Split, stored: Mapping[str, str]) -> N
         # A recording with both exact and crowd labels is scored on the exact ones.
         if dataset.split[clip.digest] != "train" and held.setdefault(clip.digest, clip) is clip:
             parts[dataset.split[clip.digest]].append(clip)
-    held_groups = {clip.group for clip in held.values() if clip.group}
+    held_groups = {clip.group for clip in (*parts["validation"], *parts["test"]) if clip.group}
     for role in TRAINING_ROLES:
         related = [clip.name for clip in parts[role] if clip.group in held_groups and clip.digest not in held]
         if related:
             message = f"{count(len(related), f'{role} clip')} of a held-out {split.group} removed from training"
             dataset.findings.append(Finding("leak", str(dataset.origin), message, related))
+        if split.group and (ungrouped := [clip.name for clip in parts[role] if not clip.group]):
+            message = f"{count(len(ungrouped), f'{role} clip')} without a {split.group}, which may be a held-out one"
+            dataset.findings.append(Finding("ungrouped", str(dataset.origin), message, ungrouped))
         was_split = held.keys() if role in ("strong", "crowd") else ()
         parts[role] = [clip for clip in parts[role] if clip.digest not in was_split and clip.group not in held_groups]
 

@@ -46,9 +46,11 @@ def probe_files(folder: Path, paths: Sequence[Path], progress: Progress) -> dict
     unknown = [path for path in stamps if stamps[path] not in known]
     problems: dict[Path, Unreadable] = {}
     if unknown:
-        names = {path.name for path in paths}
+        names = set(map(str, paths))
         current = set(stamps.values())
-        known = {stamp: probe for stamp, probe in known.items() if stamp in current or stamp.split("/")[0] not in names}
+        known = {
+            stamp: probe for stamp, probe in known.items() if stamp in current or stamp.rpartition(" ")[0] not in names
+        }
         pool = ThreadPoolExecutor(joblib.cpu_count())
         try:
             with progress.task(f"Reading audio in {folder.name}", len(unknown)) as advance:
@@ -116,7 +118,7 @@ def _stamp(path: Path) -> str:
         status = os.stat(path)
     except OSError:
         return ""
-    return f"{path.name}/{status.st_ino}/{status.st_size}/{status.st_mtime_ns}/{status.st_ctime_ns}"
+    return f"{path} {status.st_ino}/{status.st_size}/{status.st_mtime_ns}/{status.st_ctime_ns}"
 
 
 def _load(memo: Path) -> dict[str, Probe]:

@@ -72,10 +72,12 @@ def _listed(source: Source, audio: AudioFolder, group_column: str | None) -> dic
     if source.role == "unlabeled":
         return listed_clips(read_table(source.labels, ["filename"]), group_column)[0]
     if source.role == "weak":
-        return read_tags(read_table(source.labels, ["filename", "event_labels"], "event_labels"), group_column)
+        column = source.label_column or "event_labels"
+        return read_tags(read_table(source.labels, ["filename", column], column), group_column, column)
     if source.labels.is_dir():
         return read_label_folder(source.labels, lambda name: bool(audio.candidates(name)), source.label_column)
-    return read_events(read_table(source.labels, EVENT_COLUMNS), group_column)
+    column = source.label_column or EVENT_COLUMNS[3]
+    return read_events(read_table(source.labels, (*EVENT_COLUMNS[:3], column)), group_column, column)
 
 
 def load_clips(
@@ -138,8 +140,13 @@ def load_clips(
 def _locate(listing: Listing) -> dict[str, str]:
     """Each listed name's file in the audio folder, where it has one."""
     names: dict[str, str] = {}
+    found = {name: listing.audio.candidates(name) for name in listing.clips}
+    in_place = {
+        name for name, files in found.items() if files and without_audio_suffix(files[0]) == without_audio_suffix(name)
+    }
     for name, listed in listing.clips.items():
-        candidates = listing.audio.candidates(name)
+        # Where the other names lie as written, a file of this name in another folder is another recording.
+        candidates = found[name] if name in in_place or not in_place else []
         if len(candidates) > 1:
             raise InputError(f"{listed.place}: {name} could be {' or '.join(candidates[:3])}. Give its full name.")
         if candidates and names.setdefault(candidates[0], name) != name:

@@ -110,8 +110,11 @@ def parse_table(text: str, name: str, required: Sequence[str], list_column: str 
     stream = io.StringIO(text, newline=None)
     header_line, delimiter, header = _find_header(stream, name, required)
     table = Table(name, header, [], [], delimiter)
+    last_named = max(index for index, column in enumerate(header) if column)
+    spills = delimiter == "," and list_column is not None and table.index(list_column) == last_named
+    if spills:
+        del header[last_named + 1 :]
     width = len(header)
-    spills = delimiter == "," and list_column is not None and table.index(list_column) == width - 1
     for line, row in split_rows(stream, name, delimiter, header_line):
         if len(row) > width and spills:
             row = [*row[: width - 1], ",".join(row[width - 1 :])]
@@ -136,6 +139,10 @@ def split_rows(
     line = lines_before + 1
     try:
         for row in reader:
+            if reader.line_num + lines_before > line and any(
+                "\n" in cell and cell.count(delimiter) >= len(row) - 1 for cell in row
+            ):
+                raise csv.Error("a quote runs on over the rows below it")
             if any(map(str.strip, row)):
                 yield line, row
             line = lines_before + reader.line_num + 1

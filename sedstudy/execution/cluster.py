@@ -159,3 +159,11 @@ def autoscales() -> bool:
     return bool(
         config and any(group.max_count and not group.name.startswith("node_") for group in config.node_group_configs)
     )
+
+
+def metrics_address() -> str:
+    """Of this node, which is where the launch's gauges are."""
+    import ray
+
+    node = next(node for node in ray.nodes() if node["NodeID"] == ray.get_runtime_context().get_node_id())
+    return f"http://{node['NodeManagerAddress']}:{node['MetricsExportPort']}/metrics"

@@ -126,7 +126,8 @@ class _Scheduler(FIFOScheduler):
         with self.link.guarded():
             if job and not self.link.error:
                 message = (
-                    "Its worker died again and again. Lack of memory is the usual cause: lower resources.parallel."
+                    "Its worker died again and again. The usual causes are a faulty GPU, and too little memory "
+                    "for resources.parallel."
                 )
                 self.link.coordinator.on_failure(job, Failure("worker_died", message, str(trial.get_error() or "")))
 

@@ -1,9 +1,11 @@
 """The Ray actor that runs one job after another."""
 
+import contextlib
 import errno
 import gc
 import math
 import os
+import re
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,8 +18,7 @@ from ray._raylet import setproctitle  # type: ignore[attr-defined]
 
 from sedstudy.execution.resources import Share
 from sedstudy.options import allow_imports_from
-from sedstudy.search.jobs import Failure, Job
-from sedstudy.search.journal import DIVERGED
+from sedstudy.search.jobs import DIVERGED, Failure, Job
 from sedstudy.store.run_folder import Record
 from sedstudy.training.hardware import keep_freed_pages
 from sedstudy.training.trial import Diverged, TrialData, describe_epoch, run_trial
@@ -66,11 +67,14 @@ class Trial(tune.Trainable):
                 )
             record = next(self.records)
         except (Exception, SystemExit) as error:
-            traceback.print_exc()
+            _log(traceback.format_exc())
+            if isinstance(error, torch.AcceleratorError) and "out of memory" not in str(error):
+                # Such an error outlasts its trial. Raising it makes Tune replace this process, and the run is retried.
+                raise
             shards = {shard for inputs in self.work.data.inputs.values() for shard in inputs.shards}
             return {"outcome": failure_from(error, shards)}
         self.epoch = record["epoch"]
-        print(f"{job.run}, {describe_epoch(record, job.settings, self.work.data.objectives)}", flush=True)
+        _log(f"{job.run}, {describe_epoch(record, job.settings, self.work.data.objectives)}")
         # In a list, or Tune would flatten it.
         return {"outcome": [record]}
 
@@ -78,11 +82,19 @@ class Trial(tune.Trainable):
         return f"sedstudy worker {os.getpid()}"
 
 
+def _log(text: str) -> None:
+    """A node's full log disk is no reason to stop a trial."""
+    with contextlib.suppress(OSError):
+        print(text, flush=True)
+
+
 def failure_from(error: BaseException, shards: set[str]) -> Failure:
     details = "".join(traceback.format_exception(error))
     if isinstance(error, Diverged):
         return Failure(DIVERGED, str(error))
-    if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
+    if isinstance(error, torch.OutOfMemoryError | MemoryError) or re.search(
+        "can't allocate memory|out of memory", str(error)
+    ):
         advice = (
             "Give each trial a larger share (resources.gpus, or a lower resources.parallel), or use smaller batches."
         )

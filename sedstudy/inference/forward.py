@@ -25,6 +25,7 @@ class RawScores(NamedTuple):
 
 
 @torch.inference_mode()
+@torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
 def score_recordings(detector: Detector, framing: Framing, recordings: Sequence[Recording]) -> RawScores:
     """In fp32 and without padding, so that a recording's scores do not depend on what else is scored."""
     frames = framing.frames(recordings)

@@ -14,7 +14,7 @@ from sedstudy.metrics import detection
 from sedstudy.metrics.evaluation import Evaluation
 from sedstudy.metrics.events import Floats, ticks
 from sedstudy.metrics.exact_psds import ExactPsds
-from sedstudy.metrics.frames import Frames, FrameScores
+from sedstudy.metrics.frames import Frames, FrameScores, above
 from sedstudy.metrics.names import PSDS_METRICS, threshold_metric
 from sedstudy.metrics.roc import SCENARIOS
 from sedstudy.options import Settings
@@ -36,6 +36,8 @@ class Scored:
     decoding: Decoding
     scores: FrameScores
     """After post-processing, for each clip of the truth."""
+    active: NDArray[np.bool_]
+    """(class, frame): what was detected."""
 
 
 class Scorer:
@@ -53,14 +55,15 @@ class Scorer:
         self._folds = np.unique(units, return_inverse=True)[1] % FOLDS
 
     def with_frozen(self, raw: RawScores, decoding: Decoding) -> Scored:
-        return self._evaluate(process_all(self.processor, self.frames, *self._arrays(raw), decoding.post), decoding)
+        values = process_all(self.processor, self.frames, *self._arrays(raw), decoding.post)
+        return self._evaluate(values, np.stack(list(map(above, values, decoding.thresholds))), decoding)
 
     def choosing(self, raw: RawScores, objectives: Sequence[str]) -> Scored:
         chosen = [
-            self._choose_post(label, *one, objectives) for label, one in enumerate(zip(*self._arrays(raw), strict=True))
+            self._choose(label, *one, objectives) for label, one in enumerate(zip(*self._arrays(raw), strict=True))
         ]
-        post, whole, out_of_fold = (list(column) for column in zip(*chosen, strict=True))
-        return self._evaluate(np.stack(out_of_fold), Decoding(post, self._thresholds(whole, objectives)))
+        post, thresholds, values, active = (list(column) for column in zip(*chosen, strict=True))
+        return self._evaluate(np.stack(values), np.stack(active), Decoding(post, thresholds))
 
     def unprocessed(self, raw: RawScores) -> dict[str, float]:
         """Only PSDS, since the thresholds belong to the processed scores."""
@@ -70,43 +73,40 @@ class Scorer:
     def _arrays(self, raw: RawScores) -> tuple[Floats, Floats]:
         return raw.scores.values[:, self._sources], raw.tags[:, self._sources]
 
-    def _evaluate(self, values: Floats, decoding: Decoding) -> Scored:
-        if not np.isfinite(values).all():
-            raise ValueError(f"post.type {self.settings['post.type']} gave scores that are not finite.")
+    def _evaluate(self, values: Floats, active: NDArray[np.bool_], decoding: Decoding) -> Scored:
         scores, evaluation = FrameScores(self.frames, values), Evaluation()
         for name, scenario in SCENARIOS.items():
             evaluation.add_roc(name, self._psds.roc(values, scenario))
-        evaluation.add_detections(self.truth, scores.detect(decoding.thresholds), self.settings["eval.segment"])
-        return Scored(evaluation, decoding, scores)
+        evaluation.add_detections(self.truth, list(map(self.frames.runs, active)), self.settings["eval.segment"])
+        return Scored(evaluation, decoding, scores, active)
 
-    def _thresholds(self, rows: Sequence[Floats], objectives: Sequence[str]) -> list[float]:
+    def _threshold(self, label: int, scores: Floats, objectives: Sequence[str]) -> float:
         if self.settings["eval.thresholds"] != "tuned":
-            return [self.settings["eval.thresholds"]] * len(rows)
+            return self.settings["eval.thresholds"]
         metric, segment = threshold_metric(objectives) or "event_f1", ticks(self.settings["eval.segment"])
-        return [
-            detection.tune_threshold(metric, self.truth, label, self.frames, row, segment)
-            for label, row in enumerate(rows)
-        ]
+        return detection.tune_threshold(metric, self.truth, label, self.frames, scores, segment)
 
-    def _choose_post(
+    def _choose(
         self, label: int, scores: Floats, tags: Floats, objectives: Sequence[str]
-    ) -> tuple[Choice, Floats, Floats]:
-        """The best choice on all clips, its scores, and the scores when each fold takes the other folds' best."""
-        choices = self.processor.choices()
-        processed: dict[int, Floats] = {}
-
-        def scores_of(index: int) -> Floats:
-            if index not in processed:
-                processed[index] = process_class(self.processor, self.frames, scores, tags, choices[index])
-            return processed[index]
-
-        if len(choices) == 1 or label not in self.truth.present:
-            return choices[0], scores_of(0), scores_of(0)
+    ) -> tuple[Choice, float, Floats, NDArray[np.bool_]]:
+        """The best choice on all clips and its threshold, then the scores and active frames when each fold takes the
+        other folds' best. Choices differ in scale, so each has its own threshold."""
+        choices = self.processor.choices() if label in self.truth.present else self.processor.choices()[:1]
+        processed = [process_class(self.processor, self.frames, scores, tags, choice) for choice in choices]
+        if not all(np.isfinite(one).all() for one in processed):
+            raise ValueError(f"post.type {self.settings['post.type']} gave scores that are not finite.")
         subsets = [self._folds != fold for fold in range(FOLDS + 1)]
-        merits = [self._merits(label, scores_of(index), subsets, objectives) for index in range(len(choices))]
+        merits = (
+            [self._merits(label, one, subsets, objectives) for one in processed]
+            if len(choices) > 1
+            else [np.zeros(len(subsets))]
+        )
         *by_fold, overall = np.argmax(merits, axis=0).tolist()
-        out_of_fold = np.choose(self._folds[self.frames.clip_of_frame], [scores_of(index) for index in by_fold])
-        return choices[overall], scores_of(overall), out_of_fold
+        thresholds = {index: self._threshold(label, processed[index], objectives) for index in {overall, *by_fold}}
+        fold_of_frame = self._folds[self.frames.clip_of_frame]
+        values = np.choose(fold_of_frame, [processed[index] for index in by_fold])
+        active = np.choose(fold_of_frame, [above(processed[index], thresholds[index]) for index in by_fold])
+        return choices[overall], thresholds[overall], values, active
 
     def _merits(
         self, label: int, scores: Floats, subsets: Sequence[NDArray[np.bool_]], objectives: Sequence[str]

@@ -5,8 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sedstudy.metrics.events import Events, Floats, Ints, Spans, ticks
+
+
+def above(scores: Floats, threshold: float) -> NDArray[np.bool_]:
+    """In float64, so that float32 scores detect the same after a trip through text."""
+    return scores > np.float64(threshold)
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,9 @@ class Frames:
 
     def detect(self, scores: Floats, threshold: float) -> Spans:
         """One class's runs of frames that score above the threshold."""
-        # A float64 threshold, so that float32 scores detect the same after a trip through text.
-        active = scores > np.float64(threshold)
+        return self.runs(above(scores, threshold))
+
+    def runs(self, active: NDArray[np.bool_]) -> Spans:
         continues = np.zeros(len(active) + 1, dtype=bool)
         continues[1:-1] = active[1:] & active[:-1]
         continues[self.starts] = False

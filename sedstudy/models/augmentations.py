@@ -54,6 +54,9 @@ class Mixup(Augmentation):
         embeddings = batch.embeddings
         if embeddings is not None:
             embeddings = torch.cat([blend(embeddings[:mixed] * heard), embeddings[mixed:]])
+        # A guest's annotations together count as its share of the host's, however many of each there are.
+        per_clip = batch.label_shares.new_zeros(mixed).index_add_(0, batch.label_clips, batch.label_shares)
+        guest_shares = batch.label_shares * per_clip[hosts[batch.label_clips]] / per_clip[batch.label_clips]
         # Annotations stay apart, each with its clip's share and its own annotator. For a loss that is linear
         # in the target this equals soft labels, and it never puts one annotator's labels under another's layer.
         return replace(
@@ -64,7 +67,7 @@ class Mixup(Augmentation):
             labels=batch.labels.repeat(2, 1, 1),
             label_clips=torch.cat([batch.label_clips, hosts[batch.label_clips]]),
             label_annotators=batch.label_annotators.repeat(2),
-            label_shares=torch.cat([batch.label_shares * strong_share, batch.label_shares * (1 - strong_share)]),
+            label_shares=torch.cat([batch.label_shares * strong_share, guest_shares * (1 - strong_share)]),
             tags=torch.lerp(batch.tags[partners[strong:] - strong], batch.tags, weak_share),
         )
 

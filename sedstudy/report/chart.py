@@ -44,6 +44,10 @@ class Series:
     """Each point's lines."""
     labels: Sequence[str] | None = None
 
+    @property
+    def points(self) -> list[tuple[float, float]]:
+        return [(x, y) for x, y in zip(self.x, self.y, strict=True) if x is not None and y is not None]
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -65,20 +69,11 @@ class Chart:
         return [series for series in self.series if len(series.x)]
 
     def label_sides(self) -> dict[tuple[float, float], tuple[int, int]]:
-        """For each labelled point, the corner (right or left, up or down) that its near neighbours have left free."""
-        points = [
-            (x, y)
-            for series in self.series
-            for x, y in zip(series.x, series.y, strict=True)
-            if x is not None and y is not None
-        ]
+        """For each labelled point, the corner (right or left, up or down) that its neighbours have left free."""
+        points = [point for series in self.series for point in series.points]
         width, height = (max(values) - min(values) for values in zip(*points, strict=True))
         sides: dict[tuple[float, float], tuple[int, int]] = {}
-        for x, y in sorted(
-            (point for series in self.series if series.labels for point in zip(series.x, series.y, strict=True)),
-            reverse=True,
-        ):  # type: ignore[type-var]
-            assert x is not None and y is not None
+        for x, y in sorted((point for series in self.series if series.labels for point in series.points), reverse=True):
             near = sum(
                 abs(x - other[0]) <= CROWDED * width and abs(y - other[1]) <= CROWDED * height for other in sides
             )

@@ -43,8 +43,7 @@ def _as_text(text: str, width: int = 1000) -> str:
 
 
 def _sides(series: Series, chart: Chart) -> list[tuple[int, int]]:
-    sides: dict[Any, tuple[int, int]] = chart.label_sides() if series.labels else {}
-    return [sides[point] for point in zip(series.x, series.y, strict=True) if point in sides]
+    return list(map(chart.label_sides().__getitem__, series.points)) if series.labels else []
 
 
 def _row_lines(chart: Chart) -> int:

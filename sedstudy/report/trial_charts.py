@@ -69,7 +69,7 @@ def roc_charts(study: Study, number: int) -> list[Chart]:
 
 def timeline_charts(study: Study, number: int) -> list[Chart]:
     truth = study.truth
-    detections = study.folder.trial(number).scores().detect(study.result(number)["decoding"]["thresholds"])
+    detections = study.folder.trial(number).detections()
     hits, errors = _segment_tallies(truth, detections)
     good = [clip for clip in np.argsort(-(hits - 4 * errors), kind="stable")[:CLIPS_EACH_WAY].tolist() if hits[clip]]
     bad = [clip for clip in np.argsort(-errors, kind="stable").tolist() if errors[clip] and clip not in good][

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from sedstudy.config.space_file import Confirm
-from sedstudy.search.jobs import Run
-from sedstudy.search.journal import DIVERGED, Trial
+from sedstudy.search.jobs import DIVERGED, Run
+from sedstudy.search.journal import Trial
 from sedstudy.search.pareto import Objectives, best_points, costs_of
 from sedstudy.store.study_folder import StudyFolder
 

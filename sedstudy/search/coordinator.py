@@ -11,8 +11,7 @@ from sedstudy.errors import Unfinished
 from sedstudy.files import read_json, write_json
 from sedstudy.progress import Progress
 from sedstudy.search.confirming import choose_finalists, fresh_seeds, is_settled
-from sedstudy.search.jobs import Failure, Job, Run
-from sedstudy.search.journal import DIVERGED
+from sedstudy.search.jobs import DIVERGED, Failure, Job, Run
 from sedstudy.search.searching import Search
 from sedstudy.store.run_folder import Record
 from sedstudy.store.study_folder import StudyFolder
@@ -34,20 +33,21 @@ class Coordinator:
     ) -> None:
         self.folder, self.study, self.progress, self.clock = folder, study, progress, clock
         self.launches: list[dict[str, Any]] = read_json(folder.launches, [])
-        self.search = Search(
-            folder, space, study, [number for launch in self.launches for number in launch["stopped_by"]]
-        )
+        self.search = Search(folder, space, study, self._blameless())
         self.seeds = fresh_seeds(space.baseline.settings["train.seed"], study.confirm) if study.confirm else []
         self.running: dict[Run, Job] = {}
         self._waiting = deque(self.search.unfinished())
         self._queued = set(self._waiting)
-        self._searching = True
+        self._searching, self._anything_worked = True, False
         self._deaths: Counter[Run] = Counter()
         self._epochs: Counter[Run] = Counter()
         self._failures: list[tuple[Run, Failure]] = []
-        self._launch: dict[str, Any] = {"seconds": 0.0, "search_seconds": 0.0, "stopped_by": []}
+        self._launch: dict[str, Any] = {"seconds": 0.0, "search_seconds": 0.0, "blameless": []}
         self._started = self._clock_written = clock()
         self._hours_before = sum(launch["search_seconds"] for launch in self.launches) / 3600
+
+    def _blameless(self) -> set[int]:
+        return {number for launch in self.launches for number in launch["blameless"]}
 
     def begin(self, details: dict[str, Any]) -> None:
         """Starts this launch's clock. `details` are kept with it."""
@@ -58,6 +58,9 @@ class Coordinator:
 
     def end(self) -> None:
         """Notes that nothing is left to run."""
+        if not self._anything_worked:
+            self._excuse_failures()
+        self.search.remove_spent_checkpoints(self._blameless())
         for launch in self.launches[-1:]:
             launch["finished"] = True
         write_json(self.folder.launches, self.launches)
@@ -122,6 +125,8 @@ class Coordinator:
         if complete and job.run.seed is None:
             self.search.journal.complete(self.search.trials[job.run.trial], record["metrics"])
         self._failures.clear()
+        self._anything_worked = True
+        job.writer.folder.close()
         scores = ", ".join(f"{name} {record['metrics'][name]:.4f}" for name in self.study.objectives)
         self._finish(job, f"{'complete' if complete else 'pruned'} at epoch {record['epoch']}: {scores}")
         return False
@@ -138,20 +143,25 @@ class Coordinator:
         job.writer.folder.record_error(failure.text)
         if job.run.seed is None:
             self.search.journal.fail(self.search.trials[job.run.trial], failure.kind, failure.message)
+        if failure.kind == DIVERGED:
+            job.writer.folder.close()
         self._failures.append((job.run, failure))
         self._finish(job, f"failed: {failure.message}")
 
     def _finish(self, job: Job, outcome: str) -> None:
         del self.running[job.run]
-        job.writer.folder.close()
         self.write_clock()
         self.progress.note(f"{str(job.run).capitalize()} {outcome}")
 
-    def _give_up(self) -> Unfinished:
+    def _excuse_failures(self) -> None:
+        """Where everything fails, the cause is hardly each trial's own. A trial is excused only once."""
         crashed = [run.trial for run, failure in self._failures if run.seed is None and failure.kind != DIVERGED]
-        self._launch["stopped_by"] = [
+        self._launch["blameless"] = [
             number for number in crashed if "repeats" not in self.search.trials[number].attributes
         ]
+
+    def _give_up(self) -> Unfinished:
+        self._excuse_failures()
         self.write_clock()
         run, failure = self._failures[-1]
         return Unfinished(

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 from sedstudy.store.run_folder import RunWriter
 
+DIVERGED = "diverged"
+MACHINE_FAULTS = ("out_of_memory", "worker_died")
+
 
 class Run(NamedTuple):
     trial: int

@@ -12,10 +12,10 @@ from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
 from sedstudy.errors import InputError
+from sedstudy.search.jobs import DIVERGED
 from sedstudy.search.pareto import Objectives
 
 STUDY_NAME = "sedstudy"
-DIVERGED = "diverged"
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 

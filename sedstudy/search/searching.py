@@ -1,10 +1,11 @@
 """The search phase: which trial is next, and what each result means for its trial."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from sedstudy.config.space import Point, Space
 from sedstudy.config.space_file import Study
-from sedstudy.search.jobs import Job, Run
+from sedstudy.search.jobs import MACHINE_FAULTS, Job, Run
 from sedstudy.search.journal import Journal, Trial
 from sedstudy.search.pareto import costs_of
 from sedstudy.search.pruning import goes_on, rung_epochs
@@ -13,9 +14,16 @@ from sedstudy.store.run_folder import Record
 from sedstudy.store.study_folder import StudyFolder
 
 
+def _deserves_repeat(trial: Trial, blameless: Collection[int]) -> bool:
+    """Whether the next launch goes on from its checkpoint. Optuna cannot reopen a trial, so that takes a new number."""
+    if trial.state != "failed" or trial.failure is None:
+        return False
+    return trial.failure["kind"] in MACHINE_FAULTS or trial.number in blameless
+
+
 class Search:
-    def __init__(self, folder: StudyFolder, space: Space, study: Study, retried: list[int]) -> None:
-        """`retried` are the trials whose failures stopped a launch. Their settings get one more trial."""
+    def __init__(self, folder: StudyFolder, space: Space, study: Study, blameless: Collection[int]) -> None:
+        """`blameless` trials failed in a launch where everything did."""
         self.folder, self.space, self.study = folder, space, study
         self.journal = Journal(folder.journal, study.objectives)
         self.trials = self.journal.trials
@@ -28,13 +36,17 @@ class Search:
                 self._reached[index].append(rung["values"])
             if trial.state == "running" and not all(rung["went_on"] for rung in rungs.values()):
                 self.journal.prune(trial)
-            if trial.state != "running":
-                folder.trial(trial.number).close()
-        repeats = {trial.attributes.get("repeats") for trial in self.trials}
+        repeated = {trial.attributes.get("repeats") for trial in self.trials}
         self._to_repeat = [
-            self.trials[number] for number in retried if number not in repeats and number < len(self.trials)
+            trial for trial in self.trials if trial.number not in repeated and _deserves_repeat(trial, blameless)
         ]
+        self._repeats = len(repeated - {None})
         self._exhausted = False
+
+    def remove_spent_checkpoints(self, blameless: Collection[int]) -> None:
+        for trial in self.trials:
+            if trial.state != "running" and not _deserves_repeat(trial, blameless):
+                self.folder.trial(trial.number).close()
 
     @property
     def baseline(self) -> Trial:
@@ -45,16 +57,17 @@ class Search:
 
     def start_trial(self, hours_spent: float) -> Run | None:
         """None if the budget or the space is used up."""
-        budget = self.study.budget
-        if self.trials and (
-            len(self.trials) >= (budget.trials or float("inf")) or hours_spent >= (budget.hours or float("inf"))
-        ):
-            return None
         if not self.trials:
             return self._add(self.space.baseline, {}, baseline=True)
         if self._to_repeat:
             earlier = self._to_repeat.pop(0)
+            self._repeats += 1
             return self._add(self.proposer.point_of(earlier), {}, baseline=earlier.is_baseline, repeats=earlier.number)
+        budget, unlimited = self.study.budget, float("inf")
+        if len(self.trials) - self._repeats >= (budget.trials or unlimited) or hours_spent >= (
+            budget.hours or unlimited
+        ):
+            return None
         proposal = None if self._exhausted else self.proposer.propose()
         self._exhausted = proposal is None
         return self._add(*proposal, baseline=False) if proposal else None
@@ -67,6 +80,8 @@ class Search:
         trial = self.trials[run.trial]
         if run.seed is None and trial.failure:
             self.journal.record(trial, "failure", None)
+        if run.seed is None and "repeats" in trial.attributes:
+            self.folder.trial(run.trial).take_checkpoints(self.folder.trial(trial.attributes["repeats"]))
         settings = self.proposer.point_of(trial).settings | ({} if run.seed is None else {"train.seed": run.seed})
         rungs = rung_epochs(self.rungs if run.seed is None else [], settings["train.epochs"])
         return Job(run, settings, self.folder.run(*run).claim(settings), rungs)

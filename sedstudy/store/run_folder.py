@@ -12,6 +12,7 @@ import numpy as np
 
 from sedstudy.errors import InputError
 from sedstudy.files import read_json, to_json, write_atomically, write_json
+from sedstudy.metrics.events import Events
 from sedstudy.metrics.frames import Frames, FrameScores
 
 SETTINGS = "settings.json"
@@ -58,6 +59,12 @@ class RunFolder:
         except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"{self.path / SCORES} cannot be read ({error}). Restore it from a copy.") from None
 
+    def detections(self) -> Events:
+        """On validation: those that the run's F1s were computed from."""
+        stored = self.arrays()
+        frames = Frames(stored["starts"], stored["edges"])
+        return [frames.runs(active) for active in stored["active"]]
+
     def scores(self) -> FrameScores:
         """On validation, after post-processing: those that the run's metrics were computed from."""
         stored = self.arrays()
@@ -90,6 +97,11 @@ class RunFolder:
         self._revoke()
         for checkpoint in self.checkpoints():
             checkpoint.unlink(missing_ok=True)
+
+    def take_checkpoints(self, other: "RunFolder") -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        for checkpoint in other.checkpoints():
+            checkpoint.replace(self.path / checkpoint.name)
 
     def _revoke(self) -> None:
         for staging in self.path.glob(".writer-*"):

@@ -73,7 +73,8 @@ def find_idle(settings: Settings, dataset: Dataset) -> dict[str, Idle]:
     rule(settings["loss.weak.weight"] == 0, "the weak loss has no weight", "loss.weak.", but="loss.weak.weight")
     unpooled = not (weak or teaches or post_reads_tags)
     rule(unpooled, "there is neither a weak nor a consistency loss", "pooling.", "attention.", "model.attention")
-    rule(not teaches, "there is no consistency loss", "train.batch_unlabeled")
+    # Unless the epoch's length is given, that batch size still helps to set it.
+    rule(not teaches and settings["train.steps_per_epoch"], "there is no consistency loss", "train.batch_unlabeled")
     rule(not teaches and settings["eval.model"] == "student", "there is no teacher", "train.teacher_decay")
     rule(settings["optimizer.weight_decay"] == 0, "there is no weight decay", "optimizer.algorithm")
     rule(settings["optimizer.warmup"] == 1, "the warm-up never ends", "optimizer.decay")
@@ -93,4 +94,8 @@ def find_idle(settings: Settings, dataset: Dataset) -> dict[str, Idle]:
         rule(settings["model.rnn_layers"] == 0, "there is no GRU", "model.rnn_size")
     if len(dataset.classes) == 1 and settings["model.attention"] == "class":
         idle.setdefault("model.attention", Idle("a softmax over one class does nothing", same_as="none"))
+    if len(dataset.annotators) == 1 and (
+        settings["crowd.type"] in ("majority", "soft") or settings.get("crowd.centre")
+    ):
+        idle.setdefault("crowd.type", Idle("there is only one annotator", same_as="none"))
     return idle

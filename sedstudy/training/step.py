@@ -74,9 +74,11 @@ class MeanTeacher(torch.nn.Module):
         ramp, rate = schedule_at(self.schedule, number, total)
         for group in self.optimizer.param_groups:
             group["lr"] = rate * group["scale"]
-        losses = self.losses(self.augment(batch, random), ramp)
         self.optimizer.zero_grad()
-        (losses.sum() + self.crowd.penalty()).backward()
+        # cuDNN would round fp32 to TF32 unless told otherwise.
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=self.bf16):
+            losses = self.losses(self.augment(batch, random), ramp)
+            (losses.sum() + self.crowd.penalty()).backward()
         self.optimizer.step()
         if self.teacher is not None:
             decay = min(1 - 1 / (number + 1), self.recipe.teacher_decay)

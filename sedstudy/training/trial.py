@@ -155,6 +155,7 @@ class _Trial:
             starts=frames.starts,
             edges=frames.edges,
             scores=scored.scores.values,
+            active=scored.active,
             raw=raw.scores.values,
             tags=raw.tags,
         )

@@ -123,3 +123,8 @@ def test_effect_intervals_cover_the_truth(seeds):
 
 def test_too_few_trials_give_no_effects():
     assert effects(np.random.default_rng(0), AXES, GRID[::3], lambda point: 0, 1) == {}
+
+
+def test_identical_scores_get_no_verdict():
+    found = effects(np.random.default_rng(0), AXES, GRID, lambda point: 0.3 * (point["a"] == "on"), 3, noise=0)
+    assert [term for term, one in found.items() if one.verdict != "cannot tell"] == ["a: on against off"]

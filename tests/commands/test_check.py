@@ -237,3 +237,31 @@ def test_a_wrong_resource_request_is_refused_before_anything_is_written(command,
         f"resources={resources}",
     )
     assert (code, "resources." in err, (tmp_path / "out").exists()) == (2, True, False)
+
+
+def test_a_missing_clip_does_not_take_a_namesake_from_another_folder(check, own_corpus):
+    (own_corpus / "strong/old").mkdir()
+    (own_corpus / "strong/0.wav").rename(own_corpus / "strong/old/0.wav")
+    assert finding(check(), "unreadable")["names"] == ["0.wav (missing)"]
+
+
+def test_a_table_can_name_its_label_column(check, own_corpus):
+    clean = check()
+    for name, old, new in (
+        ("strong.tsv", "event_label", "species"),
+        ("dataset.yaml", "strong.tsv", "strong.tsv, label_column: species"),
+    ):
+        (own_corpus / name).write_text((own_corpus / name).read_text().replace(old, new))
+    assert check() == clean
+
+
+def test_sources_that_share_a_folder_are_decoded_once(own_corpus):
+    for role in ("strong", "validation"):
+        rows = (own_corpus / f"{role}.tsv").read_text().splitlines()
+        (own_corpus / f"{role}.tsv").write_text(f"\n{role}/".join(rows))
+    (own_corpus / "dataset.yaml").write_text(
+        "train: {strong: {audio: ., labels: strong.tsv}}\nvalidation: {audio: ., labels: validation.tsv}"
+    )
+    first, second = Quiet(), Quiet()
+    assert load_dataset(own_corpus, first) == load_dataset(own_corpus, second)
+    assert (len(first.notes), second.notes) == (2, [])

@@ -1,8 +1,9 @@
 import random
+from dataclasses import dataclass, make_dataclass
 
 import pytest
 import torch
-from studies import write_space
+from studies import launch_here, plan_for, write_space
 
 from sedstudy import api
 from sedstudy.errors import InputError
@@ -86,3 +87,18 @@ def test_a_launch_refuses_it_before_any_trial(command, corpus, tmp_path):
     )
     code, _, err = command("launch", "--space", space, "--data", corpus, "--out", tmp_path / "study")
     assert code == 2 and "ReadsPadding" in err and not (tmp_path / "study").exists()
+
+
+class Scales(Mean):
+    @dataclass
+    class Options:
+        scales: tuple[int, ...] = (1, 2)
+
+
+def test_a_plug_ins_defaults_are_part_of_the_study(corpus, tmp_path, monkeypatch):
+    space = write_space(tmp_path, {"pooling.type": f"{__name__}:Scales"})
+    study = launch_here(space, corpus, tmp_path / "study", report=False)
+    assert study.folder.trial(0).differences(plan_for(space, corpus).space.baseline.settings) == []
+    monkeypatch.setattr(Scales, "Options", make_dataclass("Options", [("scales", tuple[int, ...], (3,))]))
+    with pytest.raises(InputError, match=r"pooling.scales of .* was \[1, 2\] and is now \[3\]"):
+        launch_here(space, corpus, tmp_path / "study", report=False)

@@ -1,5 +1,6 @@
 """What a launch does with a folder that exists."""
 
+import contextlib
 import json
 import shutil
 import subprocess
@@ -170,3 +171,26 @@ def test_the_test_split_must_be_the_studys(command, own_study, own_corpus):
     (own_corpus / "test/0.wav").unlink()
     code, _, err = command("test", own_study, "--data", own_corpus)
     assert code == 2 and "test clips have changed" in err and not (own_study / "test").exists()
+
+
+def test_an_unfinished_study_does_not_spend_the_test_split(command, own_study):
+    shutil.rmtree(own_study / "confirm/0000-seed1")
+    assert "is unfinished" in command("test", own_study)[2] and not (own_study / "test").exists()
+
+
+def test_a_changed_split_is_refused(own_corpus, tmp_path):
+    for seed in (0, 1):
+        (own_corpus / "dataset.yaml").write_text(
+            f"train: {{strong: {{audio: strong, labels: strong.tsv}}}}\nsplit: {{validation: 0.4, seed: {seed}}}"
+        )
+        with pytest.raises(InputError, match="split was") if seed else contextlib.nullcontext():
+            launch_here(write_space(tmp_path), own_corpus, tmp_path / "study", report=False)
+
+
+def test_a_baseline_off_the_axes_is_reported_with_all_its_differences(corpus, tmp_path):
+    axes = {"train.steps_per_epoch": {"min": 1, "max": 3}, "train.epochs": 1}
+    space = write_space(
+        tmp_path, axes, baseline={"train.epochs": 2}, budget={"trials": 2}, confirm={"top": 1, "seeds": 2}
+    )
+    study = launch_here(space, corpus, tmp_path / "study")
+    assert ", train.epochs 1" in (study.folder.path / "report/tables/validation.csv").read_text()

@@ -213,3 +213,22 @@ def test_axes_that_cannot_act_on_the_data_are_dropped_with_a_reason(tmp_path, ow
 def test_points_that_would_train_alike_are_one_cell(tmp_path, corpus):
     axes = {"augment.mixup.probability": {"values": [0, 0.5]}, "augment.mixup.alpha": {"values": [0.2, 0.4, 1]}}
     assert len(plan_for(write_space(tmp_path, axes), corpus).space.cells()) == 4
+
+
+def test_trials_with_and_without_a_teacher_keep_the_epochs_length(tmp_path, corpus):
+    space = plan_for(
+        write_space(tmp_path, {"train.steps_per_epoch": None, "loss.consistency.weight": {"values": [0, 2]}}), corpus
+    ).space
+    assert [cell.settings["train.batch_unlabeled"] for cell in space.cells()] == [2, 2]
+
+
+def test_a_choice_is_recorded_as_it_is_trained(tmp_path, own_corpus):
+    (own_corpus / "crowd.tsv").write_text("filename,onset,offset,event_label,annotator\n0.wav,1,2,beep,p")
+    (own_corpus / "dataset.yaml").write_text((own_corpus / "dataset.yaml").read_text() + "classes: [beep]")
+    axes = {
+        "model.attention": {"values": ["none", "class", "time"]},
+        "crowd.type": {"values": ["none", "soft", "matrix"]},
+    }
+    space = plan_for(write_space(tmp_path, axes), own_corpus).space
+    assert (space.baseline.acting, len(space.cells())) == ({"model.attention": "none"}, 2)
+    assert space.dropped == {"crowd.type": "there is only one annotator"}

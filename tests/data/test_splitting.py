@@ -78,3 +78,14 @@ def test_planted_habits_are_found_and_a_clip_that_was_not_heard_is_no_miss():
         for one in compare_annotators(clips, ["cat", "dog"])["annotators"]
     }
     assert found == {"p": [], "q": [], "r": [], "misses": [("dog", None)], "swaps": [("cat", "dog")]}
+
+
+def test_a_group_of_a_listed_test_source_leaves_training(own_corpus):
+    for role, sites in (("strong", "aabbccdd"), ("test", "a" * 10)):
+        header, *rows = (own_corpus / f"{role}.tsv").read_text().splitlines()
+        (own_corpus / f"{role}.tsv").write_text(
+            "\n".join([f"site\t{header}", *(f"{sites[int(row[0])]}\t{row}" for row in rows)])
+        )
+    sources = "train: {strong: {audio: strong, labels: strong.tsv}}\ntest: {audio: test, labels: test.tsv}\n"
+    (own_corpus / "dataset.yaml").write_text(sources + "split: {validation: 0.25, group: site}")
+    assert "a" not in {clip.group for clip in load_dataset(own_corpus, Quiet()).parts["strong"]}

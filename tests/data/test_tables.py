@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sedstudy.data import tables
-from sedstudy.data.label_folders import read_label_file, read_label_folder
+from sedstudy.data.label_folders import read_label_folder
 from sedstudy.data.labels import EVENT_COLUMNS, read_events, read_tags
 from sedstudy.data.tables import read_table
 from sedstudy.errors import InputError
@@ -46,6 +46,15 @@ FORMS = {
 
 def seconds(marks):
     return [(mark.onset / 1e9, mark.offset / 1e9, mark.label) for mark in marks]
+
+
+def marks_in(folder, label_column=None):
+    return [
+        mark
+        for clip in read_label_folder(folder, bool, label_column).values()
+        for marks in clip.marks.values()
+        for mark in marks
+    ]
 
 
 def read(tmp_path, content):
@@ -115,6 +124,10 @@ def test_extra_columns_are_passed_over(tmp_path):
         (saved(ROWS[:1]) + 'a.wav\t1\t2\t"dog\nb.wav\t1\t2\tdog', "line 2: cannot read the row"),
         (saved(ROWS[:1]) + "a.wav,1,2,dog", "line 2: its values are not separated as the header's are"),
         (saved([[*row, row[1]] for row in ROWS]), "2 columns are named 'onset'"),
+        (
+            "filename\tonset\toffset\tevent_label\tnote\n" + 'a.wav\t1\t2\tdog\t"\n' * 2,
+            "line 2: cannot read the row (a quote runs on",
+        ),
         (saved([row[:3] for row in ROWS]), "no column 'event_label'"),
         (saved(ROWS).encode("cp1252"), "line 2: this is not UTF-8"),
         (saved(ROWS[:1]).encode("utf-16-le"), "not UTF-8"),
@@ -137,6 +150,7 @@ def test_too_many_rows_are_refused(tmp_path, monkeypatch):
     [
         "filename\tevent_labels\na.wav\tdog, cat\nb.wav\t",
         "filename,event_labels\na.wav,dog,cat\nb.wav",
+        "filename,event_labels,\na.wav,dog,cat\nb.wav,,",
         'event_labels;filename\n"dog,cat";a.wav\n;b.wav',
     ],
 )
@@ -173,11 +187,16 @@ def test_files_per_annotator(tmp_path):
     assert {who: seconds(own) for who, own in marks.items()} == {"05": [(0.5, 1.25, "car")], "second_team": []}
 
 
+def test_an_annotator_column_in_a_label_file(tmp_path):
+    (tmp_path / "r.csv").write_text("onset,offset,event_label,annotator\n1,2,car,p\n,,,q\n")
+    assert {who: len(own) for who, own in read_label_folder(tmp_path, bool)["r"].marks.items()} == {"p": 1, "q": 0}
+
+
 def test_a_raven_table_whose_label_column_is_unclear(tmp_path):
     (tmp_path / "r.txt").write_text("Begin Time (s)\tEnd Time (s)\tSpecies\tAnnotation\n1\t2\twren\tfaint\n")
     with pytest.raises(InputError, match="label_column"):
-        read_label_file(tmp_path / "r.txt", "r")
-    assert seconds(read_label_file(tmp_path / "r.txt", "r", "species")) == [(1, 2, "wren")]
+        marks_in(tmp_path)
+    assert seconds(marks_in(tmp_path, "species")) == [(1, 2, "wren")]
 
 
 PIECES = st.sampled_from([*'\t,;"\n\r\0\\ -', "", "1e999", "nan", "1e9", "0,5", "\ufeff", "onset", "\u0661"])
@@ -193,7 +212,7 @@ def test_a_damaged_table_never_ends_in_a_traceback(tmp_path, text, edits):
         text = text[:start] + piece + text[start + length :]
     for reader in (
         lambda: [event for events in read(tmp_path, text).values() for event in events],
-        lambda: read_label_file(tmp_path / "labels.tsv", "r"),
+        lambda: marks_in(tmp_path),
     ):
         try:
             assert all(0 <= event[0] <= event[1] and event[2] for event in reader())

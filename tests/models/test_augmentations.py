@@ -63,10 +63,11 @@ def test_mixup_mixes_features_labels_and_embeddings_alike(seed):
     before, batch = marked_batch(), apply("mixup", seed, alpha=5)
     torch.testing.assert_close(loudness(batch), batch.embeddings, atol=1e-4, rtol=0)
     assert not batch.embeddings[~batch.mask].any()
-    one_each = batch.label_annotators != 1
-    weighted = (batch.labels * batch.label_shares[:, None, None])[one_each]
+    annotations = torch.zeros(3).index_add(0, batch.label_clips, batch.label_shares)
+    assert annotations.tolist() == pytest.approx([2, 1, 1])
+    weighted = batch.labels * (batch.label_shares / annotations[batch.label_clips])[:, None, None]
     torch.testing.assert_close(
-        torch.zeros(3, FRAMES, 1).index_add(0, batch.label_clips[one_each], weighted), batch.embeddings[:3]
+        torch.zeros(3, FRAMES, 1).index_add(0, batch.label_clips, weighted), batch.embeddings[:3]
     )
     torch.testing.assert_close(torch.einsum("mw,wfc->mfc", batch.tags, before.embeddings[3:5]), batch.embeddings[3:5])
     assert torch.equal(batch.decibels[5], before.decibels[5])

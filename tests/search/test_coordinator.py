@@ -236,3 +236,22 @@ def test_confirmation_gives_the_finalists_and_the_baseline_the_same_fresh_seeds(
         job.settings == jobs[job.run.trial].settings | {"train.seed": job.run.seed} and not job.rungs
         for job in confirming
     )
+
+
+@pytest.mark.parametrize(("kind", "failing"), [("out_of_memory", {1}), ("crashed", {0, 1, 2})])
+def test_a_trial_that_the_machine_failed_goes_on_from_its_checkpoint_at_the_next_launch(
+    launch, tmp_path, kind, failing
+):
+    inherited = []
+
+    def fails_late(job):
+        job.writer.write("checkpoint-000005.pt", str(job.run.trial))
+        return iter([Failure(kind, "")]) if job.run.trial in failing else curve(job)
+
+    def resumes(job):
+        inherited.extend(int(path.read_text()) for path in job.writer.folder.checkpoints())
+        return curve(job)
+
+    launch(behaviour=fails_late, budget={"trials": 3})
+    assert [trial.state for trial in launch(behaviour=resumes, budget={"trials": 3})].count("complete") == 3
+    assert set(inherited) == failing and not list(tmp_path.rglob("checkpoint-*"))

@@ -62,6 +62,7 @@ def drive(coordinator, run, parallel=2, stop_after=None):
         while len(running) < parallel and (job := coordinator.next_job()):
             running.append((job, run(job)))
         if not running:
+            coordinator.end()
             return
         job, records = running.pop(0)
         epochs += 1
