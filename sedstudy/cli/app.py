@@ -208,6 +208,7 @@ def cache(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="sedstudy")
     except (InputError, Unfinished) as error:

@@ -161,6 +161,8 @@ def _syntax_message(error: YAMLError, text: str, name: str) -> str:
         problem, advice = problem.split(" with value")[0], " Keep one of them."
     elif "\t" in written:
         advice = " Use spaces, not tabs."
+    elif "\xa0" in text:
+        advice = " The file has no-break spaces, which pasting leaves. Type them again as plain spaces."
     elif re.search(r'"[^"]*\\', written):
         advice = " Write paths with / or in single quotes."
     else:

@@ -95,7 +95,8 @@ def load_clips(
             left_out.append(f"{name} ({getattr(probe, 'reason', '')})")
             continue
         annotations = {
-            who: _clean(listed.marks[who], name, probe.duration, class_of, repairs) for who in sorted(listed.marks)
+            who: _clean(listed.marks[who], f"{name} ({who})" if who else name, probe.duration, class_of, repairs)
+            for who in sorted(listed.marks)
         }
         tags = {class_of[key] for key in map(label_key, listed.tags) if key in class_of}
         tags |= {event.label for events in annotations.values() for event in events}

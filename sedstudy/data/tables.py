@@ -28,8 +28,8 @@ def column_key(name: str) -> str:
 
 
 def tidy(text: str) -> str:
-    """macOS writes accents as two characters and other systems as one."""
-    return unicodedata.normalize("NFC", text.strip())
+    """macOS writes accents as two characters and other systems as one. Pasted text brings no-break spaces."""
+    return unicodedata.normalize("NFC", text.strip()).replace("\xa0", " ")
 
 
 @dataclass

@@ -40,6 +40,7 @@ FORMS = {
     "empty rows": lambda rows: saved([[], rows[0], [""] * len(rows[0]), *rows[1:], []], ";"),
     "a title": lambda rows: "Labels, second round; final\n\n" + saved(rows),
     "accents as macOS writes them": lambda rows: unicodedata.normalize("NFD", saved(rows)),
+    "no-break spaces": lambda rows: saved(rows).replace(" ", "\xa0"),
     "joined with cat": lambda rows: saved(rows[:2]) + saved([rows[0], *rows[2:]]),
 }
 
