@@ -28,4 +28,4 @@ baseline: {loss.strong.type: bce, loss.weak.type: bce, pooling.type: mean, model
 objectives: {psds1: maximize, psds2: maximize}
 sampler: {type: grid}
 pruning: null
-confirm: {top: all, seeds: 3}
+confirm: {top: all, seeds: 5}

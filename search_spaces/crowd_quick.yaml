@@ -25,4 +25,4 @@ baseline: {crowd.type: none}
 objectives: {segment_f1_micro: maximize}
 sampler: {type: grid}
 pruning: null
-confirm: {top: all, seeds: 3}
+confirm: {top: all, seeds: 5}

@@ -33,4 +33,4 @@ baseline: {optimizer.lr: 5e-3}
 objectives: {psds1: maximize, psds2: maximize}
 sampler: {type: tpe, seed: 0}
 budget: {trials: 14}
-confirm: {top: 2, seeds: 3}
+confirm: {top: 2, seeds: 4}

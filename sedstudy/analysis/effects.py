@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sedstudy.analysis.intervals import critical_t, half_width, verdict_of
-from sedstudy.analysis.naming import show_value
+from sedstudy.analysis.naming import short_name, show_value
 from sedstudy.analysis.study import Study
 from sedstudy.config.axis import Axis
 from sedstudy.metrics.events import Floats
@@ -126,7 +126,7 @@ def _terms(
                 (scale(point.get(axis.name, axis.low)) - scale(axis.low)) / (scale(axis.high) - scale(axis.low))
                 for point in points
             ]
-            mains[f"{axis.name}: {axis.low:g} to {axis.high:g}"] = (np.array(positions) - 0.5) * applies
+            mains[f"{short_name(axis.name)}: {axis.low:g} to {axis.high:g}"] = (np.array(positions) - 0.5) * applies
             continue
         levels = [
             value for value in axis.values if any(axis.name in point and point[axis.name] == value for point in points)
@@ -135,9 +135,9 @@ def _terms(
         for level in (level for level in levels if level != base):
             # Centred, so that a main effect stays the mean over the other axes beside an interaction.
             column = (np.array([point.get(axis.name) == level for point in points]) - 1 / len(levels)) * applies
-            mains[f"{axis.name}: {show_value(level)} against {show_value(base)}"] = column
+            mains[f"{short_name(axis.name)}: {show_value(level)} against {show_value(base)}"] = column
             if len(levels) == 2 and applies.all():
-                two_level[f"{axis.name}={show_value(level)}"] = column
+                two_level[f"{short_name(axis.name)} {show_value(level)}"] = column
     pairs: dict[str, Floats] = {
         f"{first} with {second}": two_level[first] * two_level[second]
         for first, second in itertools.combinations(two_level, 2)

@@ -24,8 +24,11 @@ def show_value(value: Any) -> str:
 def describe_choices(parameters: Mapping[str, Any], unlike: Mapping[str, Any] | None = None) -> str:
     """With `unlike`, only the choices that differ from those."""
     shown = {name: value for name, value in parameters.items() if unlike is None or unlike.get(name, ...) != value}
-    short = {name: _SHORT_NAMES.get(name, name.removesuffix(".type").removesuffix(".probability")) for name in shown}
-    return ", ".join(f"{short[name]} {show_value(value)}" for name, value in shown.items())
+    return ", ".join(f"{short_name(name)} {show_value(value)}" for name, value in shown.items())
+
+
+def short_name(option: str) -> str:
+    return _SHORT_NAMES.get(option, option.removesuffix(".type").removesuffix(".probability"))
 
 
 def show_duration(seconds: float) -> str:

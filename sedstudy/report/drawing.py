@@ -131,6 +131,8 @@ def for_paper(chart: Chart) -> dict[str, bytes]:
         for mark in chart.marks:
             axes.axvline(mark, color=GREY, linewidth=0.6, zorder=0)
         axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
+        if all(isinstance(x, int) for series in chart.series for x, _ in series.points):
+            axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
         if chart.rows:
             axes.set_yticks(range(len(chart.rows)), [textwrap.fill(row, ROW_LABEL_WIDTH) for row in chart.rows])
             axes.set_ylim(len(chart.rows) - 0.5, -0.5)

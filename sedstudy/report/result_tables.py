@@ -56,8 +56,8 @@ def front_table(study: Study) -> Table:
     rows = [
         {
             "trial": number,
-            "against the baseline": name_trial(study, number),
             **{name: study.records[number].metrics[name] for name in _shown_metrics(study)},
+            "against the baseline": name_trial(study, number),
         }
         for number in dict.fromkeys([*study.front_numbers, study.baseline_number])
         if study.records and study.records[number].state == "complete"
@@ -86,12 +86,12 @@ def _comparison_frame(study: Study, comparisons: Sequence[Mapping[str, Any]]) ->
 def _means(study: Study, name: str, title: str, runs: Runs, columns: Mapping[str, str], note: str) -> Table:
     rows = []
     for number, metrics in runs.items():
-        row: dict[str, Any] = {"trial": number, "against the baseline": name_trial(study, number), "runs": len(metrics)}
+        row: dict[str, Any] = {"trial": number, "runs": len(metrics)}
         for label, metric in columns.items():
             values = [one[metric] for one in metrics]
             row[label] = statistics.fmean(values)
             row |= {f"{label} sd": statistics.stdev(values)} if len(values) > 1 and metric in study.objectives else {}
-        rows.append(row)
+        rows.append(row | {"against the baseline": name_trial(study, number)})
     return Table(name, title, pd.DataFrame(rows), note)
 
 

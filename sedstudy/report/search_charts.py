@@ -3,6 +3,8 @@
 import itertools
 import statistics
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from textwrap import shorten
 from typing import Any
 
 from sedstudy.analysis.effects import Effect
@@ -17,6 +19,8 @@ from sedstudy.search.pareto import costs_of, hypervolume, reference_point
 
 MAX_PAIRS = 10
 MAX_LABELLED = 20
+MAX_WITH_INTERVALS = 6
+"""More crosses than this hide each other."""
 MAX_CURVES = 300
 
 
@@ -115,7 +119,7 @@ def front_charts(study: Study) -> list[Chart]:
                 _means(
                     study,
                     "Mean over fresh seeds, 95% interval",
-                    confirmed if len(confirmed) <= 6 else [],
+                    confirmed if len(confirmed) <= MAX_WITH_INTERVALS else [],
                     view,
                     colour=GREEN,
                     symbol="square",
@@ -138,29 +142,23 @@ def front_charts(study: Study) -> list[Chart]:
 
 
 def confirmation_charts(study: Study) -> list[Chart]:
-    confirmed, charts = _confirmed(study), []
-    for view in _views(study)[:1] if confirmed and len(confirmed) <= 2 * MAX_LABELLED else ():
-        series = [
-            _means(study, f"{number}: {name_trial(study, number)}", [number], view, labels=[str(number)], **style)
-            for index, number in enumerate(confirmed)
-            for style in [
-                {"colour": BLACK, "symbol": "star", "size": 13}
-                if number == study.baseline_number
-                else {"colour": COLOURS[index % len(COLOURS)], "symbol": SYMBOLS[index % len(SYMBOLS)]}
-            ]
-        ]
-        charts.append(
-            Chart(
-                "confirmation",
-                "Means over fresh seeds, each with its own 95% interval",
-                _axis_label(study, view[0]),
-                _axis_label(study, view[1]),
-                series,
-            )
-        )
+    confirmed, view, charts = _confirmed(study), _views(study)[0], []
+    series = []
+    for index, number in enumerate(confirmed):
+        style: dict[str, Any] = {"colour": COLOURS[index % len(COLOURS)], "symbol": SYMBOLS[index % len(SYMBOLS)]}
+        if number == study.baseline_number:
+            style = {"colour": BLACK, "symbol": "star", "size": 13}
+        means = _means(study, f"{number}: {name_trial(study, number)}", [number], view, labels=[str(number)], **style)
+        series.append(means if len(confirmed) <= MAX_WITH_INTERVALS else replace(means, x_margin=None, y_margin=None))
+    if 0 < len(series) <= 2 * MAX_LABELLED:
+        title = "Means over fresh seeds" + ", each with its own 95% interval" * (len(series) <= MAX_WITH_INTERVALS)
+        charts.append(Chart("confirmation", title, _axis_label(study, view[0]), _axis_label(study, view[1]), series))
     for name in study.objectives:
         if own := [one for one in study.comparison_records if one.objective == name and one.low is not None]:
-            rows = [(f"trial {one.trial}", one.difference, one.high, one.verdict) for one in own]
+            rows = [
+                (shorten(f"{one.trial}: {name_trial(study, one.trial)}", 60), one.difference, one.high, one.verdict)
+                for one in own
+            ]
             charts.append(
                 _forest(
                     f"differences-{name}",

@@ -100,7 +100,7 @@ def test_a_replicated_grid_gives_main_effects_and_interactions():
         "a: on against off": 0.1,
         "b: on against off": 0.04,
         "c: on against off": 0.04,
-        "b=on with c=on": 0.08,
+        "b on with c on": 0.08,
     }
 
 

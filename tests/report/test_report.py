@@ -114,9 +114,7 @@ def test_effects_are_given_only_where_the_design_allows(odd_study, finished_stud
     effects = pd.read_csv(odd_study / "report/tables/effects.csv").set_index(["term", "objective"])
     study = api.load_study(odd_study)
     means = study.confirmation.merge(study.trials[["trial", "crowd.type"]]).groupby("crowd.type").segment_er.mean()
-    assert effects.effect["crowd.type: matrix against none", "segment_er"] == pytest.approx(
-        means["matrix"] - means["none"]
-    )
+    assert effects.effect["crowd: matrix against none", "segment_er"] == pytest.approx(means["matrix"] - means["none"])
     assert not (finished_study / "report/tables/effects.csv").exists()
     assert "associations and not effects" in (finished_study / "report/index.html").read_text()
 
