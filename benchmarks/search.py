@@ -99,13 +99,14 @@ def choose():
         # A table with several seeds counts once.
         rows.append({"rungs": rungs, "keep": keep, **judged.groupby(lambda name: name.split()[0]).mean().mean()})
     table = pd.DataFrame(rows).sort_values("epochs_share")
-    print(table[table.hypervolume_share == table.hypervolume_share.cummax()].round(3).to_string(index=False))
+    print(table[table.hypervolume_share > table.hypervolume_share.cummax().shift(fill_value=0)].round(3).to_string(index=False))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--choose", action="store_true")
+    parser.add_argument("--chosen-on", action="store_true", help="reports on those curves instead")
     parser.add_argument("--record", nargs=2)
     arguments = parser.parse_args()
     if arguments.record:
@@ -113,8 +114,9 @@ if __name__ == "__main__":
     elif arguments.choose:
         choose()
     else:
+        folder = "chosen_on" if arguments.chosen_on else "held_out"
         results = pd.concat(
-            {name: judge(costs, DEFAULT) for name, costs in load("held_out").items()}, names=["study"]
+            {name: judge(costs, DEFAULT) for name, costs in load(folder).items()}, names=["study"]
         ).round(4)
         means = results.groupby("rule").mean().round(4).to_dict("index")
         by_study = results.xs("default", level="rule").to_dict("index")

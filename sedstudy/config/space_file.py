@@ -31,8 +31,8 @@ class Sampler(Strict):
 
 
 class Pruning(Strict):
-    rungs: list[Annotated[Number, Field(gt=0, lt=1)]] = Field([0.25, 0.4, 0.66], min_length=1)
-    keep: Number = Field(0.5, gt=0, le=1)
+    rungs: list[Annotated[Number, Field(gt=0, lt=1)]] = Field([0.2, 0.3, 0.5], min_length=1)
+    keep: Number = Field(0.33, gt=0, le=1)
 
     @field_validator("rungs")
     @classmethod
