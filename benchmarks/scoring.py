@@ -11,17 +11,14 @@ import subprocess
 import sys
 import time
 
-for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-    os.environ[variable] = "1"
+import numpy as np
+import pandas as pd
+from scipy import ndimage, special
 
-import numpy as np  # noqa: E402
-import pandas as pd  # noqa: E402
-from scipy import ndimage, special  # noqa: E402
-
-from sedstudy.metrics.events import SECOND, Truth, events_from_rows, rows_of  # noqa: E402
-from sedstudy.metrics.exact_psds import ExactPsds  # noqa: E402
-from sedstudy.metrics.frames import Frames  # noqa: E402
-from sedstudy.metrics.roc import SCENARIOS  # noqa: E402
+from sedstudy.metrics.events import SECOND, Truth, events_from_rows, rows_of
+from sedstudy.metrics.exact_psds import ExactPsds
+from sedstudy.metrics.frames import Frames
+from sedstudy.metrics.roc import SCENARIOS
 
 CLIPS, FRAMES, CLASSES, FRAME_SECONDS = 1168, 156, 10, 0.064
 
@@ -129,6 +126,7 @@ if __name__ == "__main__":
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--many-classes", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     if arguments.many_classes:
         ours(*make_system(CLIPS, 300))
         sys.exit()

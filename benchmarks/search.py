@@ -99,7 +99,11 @@ def choose():
         # A table with several seeds counts once.
         rows.append({"rungs": rungs, "keep": keep, **judged.groupby(lambda name: name.split()[0]).mean().mean()})
     table = pd.DataFrame(rows).sort_values("epochs_share")
-    print(table[table.hypervolume_share > table.hypervolume_share.cummax().shift(fill_value=0)].round(3).to_string(index=False))
+    print(
+        table[table.hypervolume_share > table.hypervolume_share.cummax().shift(fill_value=0)]
+        .round(3)
+        .to_string(index=False)
+    )
 
 
 if __name__ == "__main__":

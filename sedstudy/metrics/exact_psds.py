@@ -1,22 +1,13 @@
 """PSDS over all thresholds, from frame scores (Ebbers et al., ICASSP 2022)."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from sedstudy.metrics import sweep
-from sedstudy.metrics.events import Floats, Ints, Truth
+from sedstudy.metrics.events import HOUR, Floats, Truth
 from sedstudy.metrics.frames import Frames
 from sedstudy.metrics.roc import MAX_RATE, Roc, Scenario, Staircase, cross_trigger_rates
-
-
-class Changes(NamedTuple):
-    order: Ints
-    scores: Floats
-    costs: Floats
-    hits: Ints
-    clips: Ints
+from sedstudy.metrics.sweep import Changes
 
 
 class ExactPsds:
@@ -26,7 +17,7 @@ class ExactPsds:
         self.truth = truth
         self._layout = _lay_out(truth, frames)
         size = frames.starts[-1] + 1
-        self._buffers = (np.empty(size), np.empty(size), np.empty(size, np.int64), np.empty(size, np.int64))
+        self._buffers = Changes(np.empty(size), np.empty(size), np.empty(size, np.int64), np.empty(size, np.int64))
 
     def roc(self, values: Floats, scenario: Scenario) -> Roc:
         """`values` is (class, frame)."""
@@ -42,18 +33,20 @@ class ExactPsds:
         cross_costs = cross_trigger_rates(self.truth, scenario) * self.truth.hours
         scores = np.ascontiguousarray(scores, dtype=np.float64)
         written = sweep.change_points(scores, self._layout, label, tenths, cross_costs, self._buffers)
-        scores, costs, hits, clips = self._buffers
-        return Changes(np.argsort(-scores[:written]), scores, costs, hits, clips)
+        return Changes._make(buffer[:written] for buffer in self._buffers)
 
     def curve(self, label: int, changes: Changes, among: NDArray[np.bool_] | None = None) -> Staircase:
         """The class's curve on all clips, or on those that `among` marks."""
-        order, hours, events = changes.order, self.truth.hours, self.truth.events[label].size
-        if among is not None:
-            order = order[among[changes.clips[order]]]
-            hours *= self.truth.durations[among].sum() / self.truth.durations.sum()
-            events = max(int(among[self.truth.events[label].clips].sum()), 1)
-        costs, hits = sweep.operating_points(order, changes.scores, changes.costs, changes.hits, MAX_RATE * hours)
-        return Staircase.best_of(costs / hours, hits / events)
+        among = np.ones(len(self.truth.clips), dtype=bool) if among is None else among
+        hours = self.truth.durations[among].sum(dtype=np.float64) / HOUR
+        events = max(int(among[self.truth.events[label].clips].sum()), 1)
+        if not len(changes.scores):
+            return Staircase.best_of(np.zeros(0), np.zeros(0))
+        scores, costs, hits = sweep.worth_sorting(changes, among, MAX_RATE * hours)
+        order = np.argsort(-scores)
+        last_of_equals = np.diff(scores[order], append=-np.inf) != 0
+        rates = np.maximum(costs[order].cumsum()[last_of_equals], 0) / hours
+        return Staircase.best_of(rates, hits[order].cumsum()[last_of_equals] / events)
 
 
 def _lay_out(truth: Truth, frames: Frames) -> sweep.Layout:

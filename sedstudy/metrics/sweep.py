@@ -2,7 +2,7 @@
 
 As the threshold passes a frame's score, that frame joins the detections on its left and right into one.
 Those detections are the subtrees of the scores' Cartesian tree, which a stack builds in one pass, so each
-frame's effect is known without sorting. Only the frames that change a count are kept and sorted. Equal
+frame's effect is known without sorting. Only the frames that change a count are kept. Equal
 scores enter in an arbitrary order, which is harmless because counts are read after the last of them.
 """
 
@@ -10,8 +10,20 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
 from sedstudy.metrics.events import Floats, Ints
+
+BUCKETS = 1 << 12
+
+
+class Changes(NamedTuple):
+    """Where a class's counts change."""
+
+    scores: Floats
+    costs: Floats
+    hits: Ints
+    clips: Ints
 
 
 class Layout(NamedTuple):
@@ -50,9 +62,9 @@ def change_points(
     label: int,
     tenths: tuple[int, int, int],
     cross_costs: Floats,
-    out: tuple[Floats, Floats, Ints, Ints],
+    out: Changes,
 ) -> int:
-    """Fills `out` with each change's (score, cost, hits, clip) and returns how many there are.
+    """Fills `out` and returns how many changes there are.
 
     `tenths` is DTC, GTC and CTTC in tenths. A false alarm costs 1, and `cross_costs[k]` more if it triggers on class k.
     """
@@ -154,15 +166,40 @@ def _count_hits(values: Floats, edges: Ints, moves: Ints, onsets: Ints, offsets:
 
 
 @numba.njit(cache=True)
-def operating_points(order: Ints, scores: Floats, costs: Floats, hits: Ints, max_cost: float) -> tuple[Floats, Ints]:
-    """The (cost, hits) after each distinct score, where the cost is within range. `order` runs from high to low."""
-    point_costs, point_hits = np.empty(len(order)), np.empty(len(order), np.int64)
-    cost, found, written = 0.0, 0, 0
-    for position in range(len(order)):
-        index = order[position]
-        cost += costs[index]
-        found += hits[index]
-        if cost <= max_cost and (position + 1 == len(order) or scores[order[position + 1]] != scores[index]):
-            point_costs[written], point_hits[written] = max(cost, 0.0), found
+def worth_sorting(changes: Changes, among: NDArray[np.bool_], max_cost: float) -> tuple[Floats, Floats, Ints]:
+    """The (score, cost, hits) of the changes in the clips that `among` marks, with most of them summed up.
+
+    At most thresholds the cost is far out of range. So the scores fall into buckets by their leading bits, and a bucket
+    that stays out of range even if all its falls come first becomes one change.
+    """
+    scores, costs, hits, clips = changes
+    # Adding 0 makes -0 equal to 0, and the flip makes negative numbers' bits rise with their value.
+    keys = (scores + 0.0).view(np.int64)
+    for index in range(len(keys)):
+        keys[index] = (keys[index] ^ ((keys[index] >> 63) & (2**63 - 1))) >> 32
+    highest, shift = keys.max(), 0
+    span = highest - keys.min()
+    while span >> shift >= BUCKETS:
+        shift += 1
+    sums, falls, members = np.zeros(BUCKETS), np.zeros(BUCKETS), np.zeros(BUCKETS)
+    found, sizes = np.zeros(BUCKETS, np.int64), np.zeros(BUCKETS, np.int64)
+    for index in range(len(keys)):
+        if among[clips[index]]:
+            bucket = (highest - keys[index]) >> shift
+            sums[bucket] += costs[index]
+            falls[bucket] += min(costs[index], 0.0)
+            found[bucket] += hits[index]
+            sizes[bucket] += 1
+            members[bucket] = scores[index]
+    in_range = np.cumsum(sums) - sums + falls <= max_cost
+    summed = np.flatnonzero(~in_range & (sizes > 0))
+    kept, written = np.empty(sizes[in_range].sum(), np.int64), 0
+    for index in range(len(keys)):
+        if in_range[(highest - keys[index]) >> shift] and among[clips[index]]:
+            kept[written] = index
             written += 1
-    return point_costs[:written], point_hits[:written]
+    return (
+        np.append(scores[kept], members[summed]),
+        np.append(costs[kept], sums[summed]),
+        np.append(hits[kept], found[summed]),
+    )

@@ -74,6 +74,25 @@ def test_exact_psds_equals_the_plain_reference(seed):
         assert metrics[name] == pytest.approx(plain_metrics.psds(name, truth, durations, scores, edges), abs=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_psds_depends_only_on_the_order_of_the_scores(seed):
+    truth, durations, scores, _ = random_system(seed)
+    signed = [
+        np.where(np.array(rows) == 0.5, (-1) ** clip * 0.0, (np.array(rows) - 0.5) * 1e30)
+        for clip, rows in enumerate(scores)
+    ]
+    assert evaluate(truth, durations, signed).per_class["psds2"] == pytest.approx(
+        evaluate(truth, durations, scores).per_class["psds2"]
+    )
+
+
+def test_summing_up_what_is_out_of_range_changes_nothing():
+    from scoring import make_system, ours, time_theirs
+
+    system = make_system(60, 4)
+    assert ours(*system) == pytest.approx(time_theirs(*system)[1], abs=1e-6)
+
+
 def test_the_random_systems_are_not_all_scored_zero():
     values = [evaluate(*random_system(seed)[:3]).metrics["psds1"] for seed in range(20)]
     assert sum(0.05 < value < 0.95 for value in values) >= 10
