@@ -1,6 +1,6 @@
 """Times `check` and the feature cache on 2,000 and on 20,000 clips, each in a process of its own.
 
-    python benchmarks/data.py [--json] [--seconds 10]
+    python benchmarks/data.py [--json] [--seconds 10] [--skip-features]
 
 The clips are 16 kHz WAV files of noise, which take 0.32 MB each. Linux only, for its memory figures.
 """
@@ -65,6 +65,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--seconds", type=int, default=10)
+    parser.add_argument("--skip-features", action="store_true")
     arguments, result = parser.parse_args(), {}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -78,7 +79,7 @@ if __name__ == "__main__":
             ):
                 result[f"{name}_{size}_seconds"], result[f"{name}_{size}_peak_gb"] = run(line, folder / f"cache{size}")
     small, large = SIZES
-    for name in ("first_check", "features"):
+    for name in ("first_check", "features")[: 2 - arguments.skip_features]:
         result[f"{name}_growth"] = round(result[f"{name}_{large}_seconds"] / result[f"{name}_{small}_seconds"], 2)
     result["second_check_speedup"] = round(
         result[f"first_check_{large}_seconds"] / result[f"second_check_{large}_seconds"], 2

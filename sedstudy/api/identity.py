@@ -22,7 +22,7 @@ from sedstudy.errors import InputError, some_of
 from sedstudy.files import digest_of, read_json, write_json
 from sedstudy.store.study_folder import FORMAT_VERSION, LOCK, MANIFEST, StudyFolder
 from sedstudy.training.catalogue import CATALOGUE
-from sedstudy.training.trial import TrialData
+from sedstudy.training.trial_data import TrialData
 
 _PACKAGES = ("torch", "torchaudio", "ray", "optuna", "numpy", "numba", "soundfile", "psds_eval", "sed_eval")
 

@@ -16,7 +16,7 @@ from sedstudy.files import cache_root, read_json
 from sedstudy.progress import Progress
 from sedstudy.search.coordinator import Coordinator
 from sedstudy.store.study_folder import StudyFolder
-from sedstudy.training.trial import TrialData
+from sedstudy.training.trial_data import TrialData
 
 
 def launch(

@@ -26,7 +26,7 @@ from sedstudy.options import allow_imports_from, is_plugin
 from sedstudy.progress import Progress
 from sedstudy.training.catalogue import CATALOGUE, find_idle, supervised_branches
 from sedstudy.training.contracts import check_contract
-from sedstudy.training.trial import TrialData
+from sedstudy.training.trial_data import TrialData
 
 Overrides = Sequence[str] | Mapping[str, Any]
 """`KEY=VALUE` texts as `--set` takes them, or a mapping."""
@@ -112,8 +112,8 @@ def make_plan(
     dataset = load_dataset(_data_path(file, data), progress, stored_split)
     space = space.given_data(functools.partial(find_idle, dataset=dataset))
     notes += [f"Dropped the axis {name}: {reason}." for name, reason in space.dropped.items()]
-    points = [space.point(chosen) for chosen in space.probes()]
     for key in (slot.key for slot in CATALOGUE.slots if space.fixed.get(slot.key, slot.default) != slot.default):
+        points = [space.point(chosen) for chosen in space.probes()]
         if all(key in point.idle for point in points):
             notes.append(f"{key} {space.fixed[key]} does nothing here: {points[0].idle[key].reason}.")
     plan = Plan(file, space, dataset, notes)

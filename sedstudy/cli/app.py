@@ -1,6 +1,8 @@
 """The `sedstudy` command."""
 
+import atexit
 import errno
+import gc
 import json
 import shlex
 import signal
@@ -207,6 +209,10 @@ def cache(
 
 
 def main() -> None:
+    # Imports and label tables make millions of objects that all stay. Looking for cycles among them, again and again
+    # and once more at exit, is wasted time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

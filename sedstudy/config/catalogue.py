@@ -73,6 +73,7 @@ def options_of(prefix: str, options_class: type) -> dict[str, Option]:
 class Catalogue:
     sections: Mapping[str, type]
     slots: Sequence[Slot]
+    _defaults: dict[tuple[type, ...], dict[str, Any]] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
     def _selectors(self) -> dict[str, Option]:
@@ -91,8 +92,10 @@ class Catalogue:
 
     def complete(self, chosen: Settings) -> dict[str, Any]:
         """`chosen` with defaults added, and without the options of types that it did not choose."""
-        options = self.options(chosen)
-        return {name: chosen.get(name, options[name].default) for name in sorted(options)}
+        types = tuple(slot.load(chosen.get(slot.key, slot.default)).Options for slot in self.slots)
+        if types not in self._defaults:
+            self._defaults[types] = {name: option.default for name, option in sorted(self.options(chosen).items())}
+        return self._defaults[types] | {name: value for name, value in chosen.items() if name in self._defaults[types]}
 
     def checked(self, given: Settings) -> dict[str, Any]:
         """`complete`, for settings that have not been checked yet."""

@@ -13,7 +13,7 @@ from sedstudy.files import digest_of
 from sedstudy.options import Settings
 
 MAX_CELLS = 10_000
-RANDOM_PROBES = 200
+RANDOM_PROBES = 120
 
 
 @dataclass(frozen=True)

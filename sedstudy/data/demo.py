@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import numpy as np
+import scipy
 import soundfile
 from filelock import FileLock
-from scipy import signal
 
 from sedstudy.files import cache_root, write_atomically
 from sedstudy.metrics.events import Floats
@@ -68,14 +68,14 @@ def _rows(role: str, truth: dict[str, Marks], random: np.random.Generator) -> li
 
 
 def _mixture(random: np.random.Generator) -> tuple[Floats, Marks]:
-    samples = signal.lfilter([1], [1, -random.uniform(0, 0.7)], random.standard_normal(RATE * SECONDS))
+    samples = scipy.signal.lfilter([1], [1, -random.uniform(0, 0.7)], random.standard_normal(RATE * SECONDS))
     samples /= samples.std()
     marks = []
     for label in random.choice(CLASSES, random.choice(4, p=[0.05, 0.3, 0.4, 0.25]), replace=False).tolist():
         length = round(random.uniform(0.3, 1.5), 2)
         onset = round(random.uniform(0, SECONDS - length), 2)
         sound = _sound(label, np.arange(round(length * RATE)) / RATE, random)
-        sound *= signal.windows.tukey(len(sound), 0.1) / sound.std() * 10 ** (random.uniform(-13, 0) / 20)
+        sound *= scipy.signal.windows.tukey(len(sound), 0.1) / sound.std() * 10 ** (random.uniform(-13, 0) / 20)
         samples[round(onset * RATE) :][: len(sound)] += sound
         marks.append((onset, round(onset + length, 2), label))
     return 0.8 * samples / np.abs(samples).max(), sorted(marks)
@@ -85,6 +85,8 @@ def _sound(label: str, time: Floats, random: np.random.Generator) -> Floats:
     if label == "beep":
         return np.sin(2 * np.pi * random.uniform(700, 1300) * time)
     if label == "chirp":
-        return signal.chirp(time % 0.15, random.uniform(1400, 1700), 0.15, random.uniform(2000, 2400))
+        return scipy.signal.chirp(time % 0.15, random.uniform(1400, 1700), 0.15, random.uniform(2000, 2400))
     band = (2600, 3800) if label == "hiss" else (80, 300)
-    return signal.sosfilt(signal.butter(4, band, "bandpass", fs=RATE, output="sos"), random.standard_normal(len(time)))
+    return scipy.signal.sosfilt(
+        scipy.signal.butter(4, band, "bandpass", fs=RATE, output="sos"), random.standard_normal(len(time))
+    )

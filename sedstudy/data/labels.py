@@ -1,5 +1,6 @@
 """What label tables say about each clip, before any audio is read."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -52,6 +53,7 @@ def without_audio_suffix(name: str) -> str:
     return stem if dot + suffix.lower() in AUDIO_SUFFIXES else name
 
 
+@functools.lru_cache(4 * MAX_CLASSES)
 def label_key(label: str) -> str:
     return tidy(label).casefold()
 

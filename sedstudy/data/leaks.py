@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy import signal
+import scipy
 
 from sedstudy.data.audio import Samples, resampled_blocks
 from sedstudy.data.dataset import Clip
@@ -57,9 +57,9 @@ def _beginning(clip: Clip) -> Samples:
 
 def _same_waveform(first: Samples, second: Samples) -> bool:
     """Every audible slice must agree, so that two mixtures over one background stay different."""
-    lags = signal.correlation_lags(len(first), len(second))
+    lags = scipy.signal.correlation_lags(len(first), len(second))
     near = np.abs(lags) <= DURATION_TOLERANCE * COMPARED_RATE // SECOND
-    lag = int(lags[near][signal.correlate(first, second, method="fft")[near].argmax()])
+    lag = int(lags[near][scipy.signal.correlate(first, second, method="fft")[near].argmax()])
     first, second = first[max(lag, 0) :], second[max(-lag, 0) :]
     length = min(len(first), len(second))
     starts = np.arange(0, max(length - SLICE_SECONDS * COMPARED_RATE / 2, 1), SLICE_SECONDS * COMPARED_RATE, dtype=int)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import joblib
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import fft
 
 from sedstudy.data.audio import Samples, Unreadable, mono_blocks, open_audio
 from sedstudy.data.limits import MAX_RECORDING_HOURS
@@ -95,7 +95,7 @@ def _try_probe(path: Path) -> Probe | Unreadable:
 
 
 def _band_energies(frames: Samples, rate: int) -> NDArray[np.float64]:
-    spectrum = fft.rfft(frames * np.hanning(frames.shape[1]).astype(np.float32))
+    spectrum = scipy.fft.rfft(frames * np.hanning(frames.shape[1]).astype(np.float32))
     edges = np.minimum(np.rint(np.array(SKETCH_BANDS_HZ) * frames.shape[1] / rate).astype(int), spectrum.shape[1] - 1)
     power = np.abs(spectrum[:, : edges[-1] + 1]).astype(np.float64) ** 2
     return np.add.reduceat(power, edges, axis=1)[:, :-1]

@@ -21,7 +21,8 @@ from sedstudy.options import allow_imports_from
 from sedstudy.search.jobs import DIVERGED, Failure, Job
 from sedstudy.store.run_folder import Record
 from sedstudy.training.hardware import keep_freed_pages
-from sedstudy.training.trial import Diverged, TrialData, describe_epoch, run_trial
+from sedstudy.training.trial import Diverged, describe_epoch, run_trial
+from sedstudy.training.trial_data import TrialData
 
 _STORAGE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.ESTALE)
 

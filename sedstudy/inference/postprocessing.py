@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
-from sedstudy.inference.boxes import bounding_boxes
 from sedstudy.metrics.events import Floats
 from sedstudy.metrics.frames import Frames
 from sedstudy.options import Slot, option
@@ -55,7 +54,7 @@ def median_filter(scores: Floats, frames: int) -> Floats:
         return scores
     # scipy's filter is many times quicker on one long row than on a matrix.
     padded = np.pad(scores, ((0, 0), (frames // 2, frames // 2)), "symmetric")
-    return ndimage.median_filter(padded.ravel(), frames).reshape(padded.shape)[:, frames // 2 : -(frames // 2)]
+    return scipy.ndimage.median_filter(padded.ravel(), frames).reshape(padded.shape)[:, frames // 2 : -(frames // 2)]
 
 
 class Median(PostProcessor):
@@ -91,6 +90,9 @@ class Tuned(PostProcessor):
         if "median" in choice:
             scores = median_filter(scores, choice["median"])
         else:
+            # Imported here, so that checking a space does not wait for numba.
+            from sedstudy.inference.boxes import bounding_boxes
+
             scores = bounding_boxes(np.ascontiguousarray(scores, dtype=np.float32), choice["step"], choice["join"])
         return scores * tags if choice.get("tags") else scores
 

@@ -2,18 +2,14 @@
 
 import dataclasses
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 import safetensors.torch
 import torch
 
-from sedstudy.data.dataset import Dataset
-from sedstudy.features.embeddings import EmbeddingOptions
-from sedstudy.features.inputs import Inputs, input_options
-from sedstudy.features.mel import MelOptions
+from sedstudy.features.inputs import input_options
 from sedstudy.inference.forward import RawScores, score_recordings
 from sedstudy.inference.framing import Framing
 from sedstudy.inference.scoring import Scored, Scorer
@@ -26,19 +22,11 @@ from sedstudy.training.checkpoints import load_checkpoint, save_checkpoint
 from sedstudy.training.feeding import prefetched
 from sedstudy.training.hardware import best_device
 from sedstudy.training.step import BRANCHES, MeanTeacher
+from sedstudy.training.trial_data import TrialData
 
 
 class Diverged(Exception):
     """The loss or the scores stopped being finite."""
-
-
-@dataclass(frozen=True)
-class TrialData:
-    """What all trials of a study share. Its dataset has no test clips."""
-
-    dataset: Dataset
-    inputs: Mapping[tuple[MelOptions, EmbeddingOptions], Inputs]
-    objectives: Sequence[str]
 
 
 def run_trial(
