@@ -72,14 +72,12 @@ if __name__ == "__main__":
         write_corpus(folder, arguments.seconds)
         for size in SIZES:
             check = ["-m", "sedstudy", "check", "--space", "dcase_full.yaml", "--data", folder / f"{size}.yaml"]
-            for name, line in (
-                ("first_check", check),
-                ("second_check", check),
-                ("features", ["-c", FEATURES, folder / f"{size}.yaml"]),
-            ):
+            lines = {"first_check": check, "second_check": check}
+            lines |= {} if arguments.skip_features else {"features": ["-c", FEATURES, folder / f"{size}.yaml"]}
+            for name, line in lines.items():
                 result[f"{name}_{size}_seconds"], result[f"{name}_{size}_peak_gb"] = run(line, folder / f"cache{size}")
     small, large = SIZES
-    for name in ("first_check", "features")[: 2 - arguments.skip_features]:
+    for name in [name for name in lines if name != "second_check"]:
         result[f"{name}_growth"] = round(result[f"{name}_{large}_seconds"] / result[f"{name}_{small}_seconds"], 2)
     result["second_check_speedup"] = round(
         result[f"first_check_{large}_seconds"] / result[f"second_check_{large}_seconds"], 2
