@@ -6,10 +6,11 @@ import secrets
 import shutil
 import site
 import socket
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -58,7 +59,7 @@ def ray_session(address: str | None, machine: Node, progress: Progress) -> Itera
     token_variables, token_place = _token(create=address is None)
     local = {} if address else {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     try:
-        with environment(_ALWAYS | token_variables | local), warnings.catch_warnings():
+        with environment(_ALWAYS | token_variables | local), warnings.catch_warnings(), redirect_stdout(sys.stderr):
             warnings.filterwarnings("ignore", module="ray")
             import ray
 
