@@ -38,6 +38,8 @@ if ((SLURM_JOB_NUM_NODES > 1)); then
     common=(--num-cpus="$SLURM_CPUS_PER_TASK" --num-gpus="${SLURM_GPUS_ON_NODE:-0}"
             --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0)
     for node in $(scontrol show hostnames "$SLURM_JOB_NODELIST"); do
+        # A requeued job must not take its last log for this one's.
+        rm -f "slurm-$SLURM_JOB_ID-$node.log"
         role=("$head")
         if [[ $node == "$SLURMD_NODENAME" ]]; then
             role=(head --port="$port" --dashboard-port="$(free_port)" --ray-client-server-port="$(free_port)"

@@ -156,6 +156,7 @@ def live_nodes() -> list[Node]:
 def autoscales() -> bool:
     from ray._private.state import state
 
+    # A cluster from `ray start` has a configuration too, with a group named `node_<id>` for each node.
     config = state.get_cluster_config()
     return bool(
         config and any(group.max_count and not group.name.startswith("node_") for group in config.node_group_configs)
