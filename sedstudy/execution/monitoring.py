@@ -11,10 +11,13 @@ from tensorboardX.proto.summary_pb2 import Summary
 from tensorboardX.record_writer import masked_crc32c
 
 from sedstudy.search.coordinator import Coordinator
-from sedstudy.search.jobs import Job
+from sedstudy.search.jobs import Job, Run
 from sedstudy.store.run_folder import Record
 
 STATES = ("running", "complete", "pruned", "failed")
+SECONDS_BETWEEN_PUBLISHING = 2
+RECENT_RUNS = 20
+"""Ended runs keep their gauges for a while, so that a scrape sees their final scores."""
 
 
 class Monitor:
@@ -23,18 +26,31 @@ class Monitor:
         self.trials = Gauge("sedstudy_trials", "Search trials in each state.", ("study", "state"))
         self.epoch = Gauge("sedstudy_epoch", "Epochs that a run has trained.", ("study", "run"))
         self.score = Gauge("sedstudy_score", "A run's latest validation score.", ("study", "run", "metric"))
+        self._latest: dict[Run, tuple[int, dict[str, float]]] = {}
+        self._next_publishing = 0.0
         self.event_file = f"events.out.tfevents.{int(time.time())}"
 
-    def count_states(self) -> None:
+    def publish(self) -> None:
+        """Ray drops a gauge that was not set since its last export, so this sets them all, again and again."""
+        if time.monotonic() < self._next_publishing:
+            return
+        self._next_publishing = time.monotonic() + SECONDS_BETWEEN_PUBLISHING
         states = Counter(trial.state for trial in self.coordinator.search.trials)
         for state in STATES:
             self.trials.set(states[state], {"study": self.study, "state": state})
+        recent = list(self._latest)[-RECENT_RUNS:]
+        self._latest = {
+            run: latest for run, latest in self._latest.items() if run in self.coordinator.running or run in recent
+        }
+        for run, (epoch, metrics) in self._latest.items():
+            tags = {"study": self.study, "run": str(run)}
+            self.epoch.set(epoch, tags)
+            for name in self.coordinator.study.objectives if metrics else ():
+                self.score.set(metrics[name], tags | {"metric": name})
 
     def on_epoch(self, job: Job, record: Record) -> None:
-        tags, metrics = {"study": self.study, "run": str(job.run)}, record.get("metrics", {})
-        self.epoch.set(record["epoch"], tags)
-        for name in self.coordinator.study.objectives if metrics else ():
-            self.score.set(metrics[name], tags | {"metric": name})
+        metrics, (_, earlier) = record.get("metrics", {}), self._latest.pop(job.run, (0, {}))
+        self._latest[job.run] = (record["epoch"], metrics or earlier)
         scalars = {f"loss/{name}": value for name, value in record["losses"].items()}
         scalars |= {f"validation/{name}": value for name, value in metrics.items()}
         folder = self.coordinator.folder.path / "tensorboard" / job.writer.folder.path.name

@@ -89,7 +89,6 @@ class _Searcher(Searcher):
         with link.guarded():
             if not link.error and (job := link.coordinator.next_job()):
                 link.jobs[trial_id] = job
-                link.monitor.count_states()
                 return {"job": job}
         # A running job may still lead to others: its own retry, or the confirmation.
         return None if link.jobs and not link.error else Searcher.FINISHED
@@ -117,7 +116,6 @@ class _Scheduler(FIFOScheduler):
                 link.monitor.on_epoch(job, outcome[0])
                 if link.coordinator.on_epoch(job, outcome[0]):
                     return self.CONTINUE
-            link.monitor.count_states()
         del link.jobs[trial.trial_id]
         return self.STOP
 
@@ -144,7 +142,7 @@ class _Stopper(tune.Stopper):
 
 
 class _Watcher(tune.Callback):
-    """Says what the launch is waiting for."""
+    """Keeps the gauges fresh, and says what the launch is waiting for."""
 
     def __init__(self, link: _Link) -> None:
         self.link, self.last_look = link, time.monotonic()
@@ -152,6 +150,7 @@ class _Watcher(tune.Callback):
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
         link = self.link
+        link.monitor.publish()
         if time.monotonic() - self.last_look < SECONDS_BETWEEN_LOOKS:
             return
         self.last_look = time.monotonic()
