@@ -9,7 +9,6 @@ from sedstudy.errors import Unfinished as Unfinished
 if TYPE_CHECKING:
     from sedstudy.api.caching import cache_size as cache_size
     from sedstudy.api.caching import clear_cache as clear_cache
-    from sedstudy.api.checking import check as check
     from sedstudy.api.checking import check_plugin as check_plugin
     from sedstudy.api.evaluating import evaluate as evaluate
     from sedstudy.api.exporting import export as export
@@ -19,13 +18,14 @@ if TYPE_CHECKING:
     from sedstudy.api.predicting import predict as predict
     from sedstudy.api.reading import load_study as load_study
     from sedstudy.api.reading import status as status
+    from sedstudy.api.rechecking import check as check
     from sedstudy.api.reporting import report as report
     from sedstudy.api.single_run import train as train
 
 _HOMES = {
     "cache_size": "caching",
     "clear_cache": "caching",
-    "check": "checking",
+    "check": "rechecking",
     "check_plugin": "checking",
     "evaluate": "evaluating",
     "export": "exporting",

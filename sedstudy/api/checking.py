@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from sedstudy.api.planning import Overrides, Plan, check_budget, contract_sizes, make_plan, read_study
+from sedstudy.api.arguments import Overrides
+from sedstudy.api.planning import Plan, check_budget, contract_sizes, make_plan, read_study
 from sedstudy.data.summary import summarise
 from sedstudy.errors import InputError, suggestion
 from sedstudy.execution.resources import Node, plan_share, this_machine
@@ -16,14 +17,13 @@ from sedstudy.training.catalogue import CATALOGUE
 from sedstudy.training.contracts import check_contract
 
 
-def check(
+def check_afresh(
     space: str | Path,
     data: str | Path | None = None,
     overrides: Overrides = (),
     address: str | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """With `address`, resources are left for the launch to check against that cluster."""
     file, parsed = read_study(space, overrides)
     share = None if address else plan_share(file.study.resources, [local_machine()])
     plan = make_plan(file, parsed, data, progress or Progress())

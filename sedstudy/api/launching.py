@@ -5,8 +5,9 @@ from pathlib import Path
 
 from sedstudy.analysis.study import Study
 from sedstudy.api import identity
+from sedstudy.api.arguments import Overrides
 from sedstudy.api.checking import local_machine
-from sedstudy.api.planning import Overrides, Plan, check_budget, make_plan, read_study
+from sedstudy.api.planning import Plan, check_budget, make_plan, read_study
 from sedstudy.api.reading import status
 from sedstudy.api.reporting import report
 from sedstudy.errors import Interrupted, Unfinished

@@ -3,12 +3,12 @@
 import dataclasses
 import functools
 import itertools
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sedstudy.api.arguments import Overrides, data_path
 from sedstudy.config.parameters import read_space
 from sedstudy.config.space import MAX_CELLS, Space
 from sedstudy.config.space_file import SpaceFile, Study, load_space_file
@@ -27,9 +27,6 @@ from sedstudy.progress import Progress
 from sedstudy.training.catalogue import CATALOGUE, find_idle, supervised_branches
 from sedstudy.training.contracts import check_contract
 from sedstudy.training.trial_data import TrialData
-
-Overrides = Sequence[str] | Mapping[str, Any]
-"""`KEY=VALUE` texts as `--set` takes them, or a mapping."""
 
 
 @dataclass(frozen=True)
@@ -104,12 +101,11 @@ def make_plan(
 ) -> Plan:
     notes = []
     if data is None and file.study.data == demo.NAME:
-        data = demo.demo_corpus()
         notes.append(
             "The demo's corpus is synthetic and its annotators are simulated, so its scores say nothing about "
             "real audio."
         )
-    dataset = load_dataset(_data_path(file, data), progress, stored_split)
+    dataset = load_dataset(data_path(file, data), progress, stored_split)
     space = space.given_data(functools.partial(find_idle, dataset=dataset))
     notes += [f"Dropped the axis {name}: {reason}." for name, reason in space.dropped.items()]
     for key in (slot.key for slot in CATALOGUE.slots if space.fixed.get(slot.key, slot.default) != slot.default):
@@ -145,22 +141,6 @@ def check_budget(plan: Plan) -> None:
         )
     if study.sampler.type != "grid" and not (study.budget.trials or study.budget.hours) and plan.space.axes:
         raise plan.file.document.error(("budget",), "the search needs a budget, such as 'budget: {trials: 24}'.")
-
-
-def _data_path(file: SpaceFile, data: str | Path | None) -> Path:
-    if data is not None:
-        return Path(data)
-    if file.study.data is not None:
-        if not os.path.exists(path := file.resolve(file.study.data)):
-            raise file.document.error(
-                ("data",), f"{path} does not exist. It is relative to the space file; --data overrides it."
-            )
-        return path
-    if not os.environ.get("SEDSTUDY_DATA"):
-        raise InputError(
-            f"{file.path.name} names no data. Give --data PATH or set SEDSTUDY_DATA, or try --space demo.yaml."
-        )
-    return Path(os.environ["SEDSTUDY_DATA"])
 
 
 def contract_sizes(settings: Mapping[str, Any], classes: int = 3, annotators: int = 2) -> Sizes:

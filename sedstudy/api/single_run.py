@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from sedstudy.api import identity
-from sedstudy.api.planning import Overrides, make_plan, read_study
+from sedstudy.api.arguments import Overrides
+from sedstudy.api.planning import make_plan, read_study
 from sedstudy.errors import InputError, Unfinished, some_of
 from sedstudy.files import digest_of, read_json, write_json
 from sedstudy.progress import Progress

@@ -42,7 +42,7 @@ class Probe(NamedTuple):
 def probe_files(folder: Path, paths: Sequence[Path], progress: Progress) -> dict[Path, Probe | Unreadable]:
     memo = cache_root() / "probes" / f"{digest_of([VERSION, str(folder.resolve())])}.npz"
     known = _load(memo)
-    stamps = {path: _stamp(path) for path in paths}
+    stamps = {path: stamp_of(path) for path in paths}
     unknown = [path for path in stamps if stamps[path] not in known]
     problems: dict[Path, Unreadable] = {}
     if unknown:
@@ -112,7 +112,7 @@ def _sketch(energies: NDArray[np.float64]) -> NDArray[np.float16]:
     return (levels / (np.linalg.norm(levels) + 1e-3)).ravel().astype(np.float16)
 
 
-def _stamp(path: Path) -> str:
+def stamp_of(path: Path) -> str:
     """The change time is in it because tools can set the modification time back."""
     try:
         status = os.stat(path)

@@ -107,6 +107,10 @@ class _Scheduler(FIFOScheduler):
         super().__init__()
         self.link = link
 
+    def choose_trial_to_run(self, tune_controller: Any) -> Any:
+        # Tune's own looks through every trial that there has been, at each turn of its loop.
+        return next((trial for trial in tune_controller.get_live_trials() if trial.status == "PENDING"), None)
+
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         link, job, outcome = self.link, self.link.jobs[trial.trial_id], result["outcome"]
         with link.guarded():

@@ -40,14 +40,17 @@ class Proposer:
         return self.space.baseline if trial.is_baseline else self.space.point(trial.chosen)
 
     def propose(self) -> tuple[Point, dict[str, Any]] | None:
-        """A new point and the sampler's own notes on it, or None once every point has been taken."""
+        """A new point and the sampler's own notes on it, or None once all are taken. It must become the next trial."""
         self._catch_up()
         # One seed for all trials would repeat its points after each restart.
         generator = random.Random(digest_of([self.sampler.seed, len(self.trials)]))
         for _ in range(0 if self.sampler.type in ("grid", "random") else SAMPLER_TRIES):
-            point, notes = self._ask(generator.randrange(2**32))
+            asked, point = self._ask(generator.randrange(2**32))
             if point.identity not in self._taken:
-                return point, notes
+                self._untold[len(self.trials)] = asked.number
+                notes = self._copy.get_trials(deepcopy=False)[asked.number].system_attrs
+                return point, {name: value for name, value in notes.items() if name.endswith(":generation")}
+            self._copy.tell(asked, state=TrialState.FAIL)
         drawn = (
             self.space.point(self.space.draw(generator))
             for _ in range(0 if self.sampler.type == "grid" else RANDOM_TRIES)
@@ -69,19 +72,18 @@ class Proposer:
             system_attrs=dict(notes),
         )
 
-    def _ask(self, seed: int) -> tuple[Point, dict[str, Any]]:
+    def _ask(self, seed: int) -> tuple[optuna.Trial, Point]:
         with warnings.catch_warnings(action="ignore"):
             self._copy.sampler = _make_sampler(self.sampler.type, seed)
             asked = self._copy.ask()
-            chosen = self.space.choose(lambda axis: _suggest(asked, axis))
-            notes = self._copy.tell(asked, state=TrialState.FAIL).system_attrs
-        return self.space.point(chosen), {name: value for name, value in notes.items() if name.endswith(":generation")}
+            return asked, self.space.point(self.space.choose(lambda axis: _suggest(asked, axis)))
 
     def _catch_up(self) -> None:
         for trial in self.trials[self._copied :]:
             self._taken.add(self.point_of(trial).identity)
             # Samplers model only the axes that every trial has, so a baseline that is off an axis would hide that axis.
-            if self.sampler.type not in ("grid", "random") and len(trial.frozen.params) == len(trial.chosen):
+            learns = self.sampler.type not in ("grid", "random") and len(trial.frozen.params) == len(trial.chosen)
+            if learns and trial.number not in self._untold:
                 self._untold[trial.number] = len(self._copy.get_trials(deepcopy=False))
                 self._copy.add_trial(self.template(self.point_of(trial), trial.frozen.system_attrs))
         self._copied = len(self.trials)

@@ -265,3 +265,14 @@ def test_sources_that_share_a_folder_are_decoded_once(own_corpus):
     first, second = Quiet(), Quiet()
     assert load_dataset(own_corpus, first) == load_dataset(own_corpus, second)
     assert (len(first.notes), second.notes) == (2, [])
+
+
+def test_a_repeated_check_is_remembered_until_a_file_changes(check, own_corpus, monkeypatch):
+    first = check()
+    with monkeypatch.context() as patch:
+        patch.setattr("sedstudy.api.checking.check_afresh", None)
+        assert check() == first
+    append(own_corpus / "weak.tsv", "0.wav\towl")
+    assert "owl" in check()["classes"]
+    (own_corpus / "weak/1.wav").write_text("overwritten")
+    assert check()["parts"]["weak"]["clips"] == 7
