@@ -1,4 +1,4 @@
-# A whole study in about a minute, on a small corpus that sedstudy synthesises. It needs no data and no download.
+# A whole study in a minute or two, on a small corpus that sedstudy synthesises. It needs no data and no download.
 data: demo
 parameters:
   features.sample_rate: 8000
