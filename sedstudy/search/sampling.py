@@ -15,11 +15,13 @@ from sedstudy.config.space import Point, Space
 from sedstudy.config.space_file import Sampler
 from sedstudy.files import digest_of
 from sedstudy.search.journal import Trial
-from sedstudy.search.pareto import Objectives
+from sedstudy.search.pareto import Objectives, costs_of, pareto_ranks
 
 SAMPLER_TRIES = 4
 RANDOM_TRIES = 1000
 NSGA_POPULATION = 12
+RECENT_TRIALS, EARLIER_BEST, FORGOTTEN_AT_ONCE = 300, 40, 100
+"""`tpe` and `gp` fit a model for every proposal, so what they learn from is bounded."""
 
 
 class Proposer:
@@ -32,7 +34,7 @@ class Proposer:
         if self._cells is not None:
             random.Random(sampler.seed).shuffle(self._cells)
         self._copy = optuna.create_study(directions=list(objectives.values()))
-        self._copied = 0
+        self._seen = self._forgotten = 0
         self._untold: dict[int, int] = {}
         self._taken: set[str] = set()
 
@@ -79,14 +81,19 @@ class Proposer:
             return asked, self.space.point(self.space.choose(lambda axis: _suggest(asked, axis)))
 
     def _catch_up(self) -> None:
-        for trial in self.trials[self._copied :]:
-            self._taken.add(self.point_of(trial).identity)
+        new = self.trials[self._seen :]
+        self._seen = len(self.trials)
+        self._taken.update(self.point_of(trial).identity for trial in new)
+        forgotten = (len(self.trials) - RECENT_TRIALS) // FORGOTTEN_AT_ONCE * FORGOTTEN_AT_ONCE
+        if self.sampler.type in ("tpe", "gp") and forgotten > self._forgotten:
+            self._copy, self._untold = optuna.create_study(directions=list(self.objectives.values())), {}
+            self._forgotten, new = forgotten, [*self._best_of(self.trials[:forgotten]), *self.trials[forgotten:]]
+        for trial in new:
             # Samplers model only the axes that every trial has, so a baseline that is off an axis would hide that axis.
             learns = self.sampler.type not in ("grid", "random") and len(trial.frozen.params) == len(trial.chosen)
             if learns and trial.number not in self._untold:
                 self._untold[trial.number] = len(self._copy.get_trials(deepcopy=False))
                 self._copy.add_trial(self.template(self.point_of(trial), trial.frozen.system_attrs))
-        self._copied = len(self.trials)
         for number, position in list(self._untold.items()):
             state, values = self.trials[number].frozen.state, self.trials[number].frozen.values
             if state == TrialState.PRUNED and self.sampler.type != "tpe":
@@ -96,6 +103,11 @@ class Proposer:
             if state != TrialState.RUNNING:
                 self._copy.tell(position, values, state)
                 del self._untold[number]
+
+    def _best_of(self, trials: Sequence[Trial]) -> list[Trial]:
+        complete = [trial for trial in trials if trial.state == "complete"]
+        ranks = pareto_ranks(costs_of([trial.metrics for trial in complete], self.objectives))
+        return [complete[index] for index in sorted(ranks.argsort(kind="stable")[:EARLIER_BEST])]
 
     def _worst_values(self) -> list[float] | None:
         complete = [trial.metrics for trial in self.trials if trial.state == "complete"]

@@ -12,7 +12,7 @@ from studies import Quiet, drive, write_space
 from sedstudy.api.planning import read_study
 from sedstudy.errors import InputError, Unfinished
 from sedstudy.files import read_json
-from sedstudy.search import pareto
+from sedstudy.search import pareto, sampling
 from sedstudy.search.coordinator import Coordinator
 from sedstudy.search.jobs import Failure, Run
 from sedstudy.search.journal import read_trials
@@ -115,6 +115,23 @@ def test_adaptive_samplers_learn_to_avoid_what_diverges(launch, sampler):
     trials = launch(behaviour=diverging, sampler={"type": sampler}, budget={"trials": 72}, pruning=None)
     assert sum(trial.state == "failed" for trial in trials[24:]) < 48 / 3 * 0.7
     assert all(trial.frozen.state.name == "PRUNED" for trial in trials if trial.state == "failed")
+
+
+def test_in_a_long_study_tpe_learns_from_the_latest_trials_and_the_best_before_them(launch, monkeypatch):
+    for name, value in {"RECENT_TRIALS": 12, "EARLIER_BEST": 1, "FORGOTTEN_AT_ONCE": 5}.items():
+        monkeypatch.setattr(sampling, name, value)
+    known, before_trial = [], optuna.samplers.TPESampler.before_trial
+
+    def noting(sampler, study, trial):
+        known.append([one.value for one in study.trials if one.value is not None])
+        before_trial(sampler, study, trial)
+
+    monkeypatch.setattr(optuna.samplers.TPESampler, "before_trial", noting)
+    keys = {"objectives": {"psds1": "maximize"}, "pruning": None, "parallel": 1}
+    for total in (30, 41):
+        scores = [trial.metrics["psds1"] for trial in launch(budget={"trials": total}, **keys)]
+    assert known[-1] == [max(scores[:25]), *scores[25:40]]
+    assert max(map(len, known)) == 1 + 12 + 4
 
 
 @pytest.mark.parametrize("sampler", ["grid", "tpe", "random"])
