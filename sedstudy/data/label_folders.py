@@ -94,11 +94,7 @@ def _headerless_table(text: str, path: Path, columns: tuple[str, ...]) -> Table:
     table = Table(str(path), list(columns), [], [], delimiter)
     for line, row in split_rows(io.StringIO(text, newline=None), str(path), delimiter):
         cells = [tidy(cell) for cell in row]
-        start = (
-            0
-            if _NUMBER.fullmatch(cells[0])
-            else next((at for at in (1, 2) if _NUMBER.fullmatch("".join(cells[at : at + 1]))), None)
-        )
+        start = _onset_column(cells)
         names_only_its_file = start is None and not any(cells[2:]) and without_audio_suffix(cells[0]) != cells[0]
         # Audacity writes a label's frequency range on a line that starts with a backslash.
         if cells[0] == "\\" or names_only_its_file:
@@ -112,3 +108,12 @@ def _headerless_table(text: str, path: Path, columns: tuple[str, ...]) -> Table:
         table.rows.append([*cells[start : start + 3], ""][:3])
         table.lines.append(line)
     return table
+
+
+def _onset_column(cells: list[str]) -> int | None:
+    """Where only one of the times is a number, this still places them, so that the error names the other."""
+    first = next((at for at, cell in enumerate(cells[:4]) if _NUMBER.fullmatch(cell)), None)
+    if first is None:
+        return None
+    is_offset = first > 0 and len(cells) == first + 2 and not _NUMBER.fullmatch(cells[-1])
+    return first - 1 if is_offset else first if first < 3 else None

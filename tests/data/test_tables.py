@@ -181,6 +181,21 @@ def test_the_fields_label_files(tmp_path, name):
     assert {name: seconds(clip.marks[""]) for name, clip in clips.items()} == {"r_1": [(0.5, 1.25, "bird singing")]}
 
 
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("n/a\t1.5\tdog", "onset is 'n/a'"),
+        ("a.wav\tstreet\tn/a\t1.5\tdog", "onset is 'n/a'"),
+        ("0.5\tn/a\tdog", "offset is 'n/a'"),
+        ("a.wav\tstreet\t0.5\tn/a\tdog", "offset is 'n/a'"),
+    ],
+)
+def test_a_label_file_without_a_header_is_refused_by_the_time_that_is_wrong(tmp_path, row, message):
+    (tmp_path / "a.txt").write_text(row)
+    with pytest.raises(InputError, match=message):
+        read_label_folder(tmp_path, lambda name: name == "a")
+
+
 def test_files_per_annotator(tmp_path):
     (tmp_path / "r_1_05.ann").write_text("0.5\t1.25\tcar\t4\t5\n")
     (tmp_path / "r_1_second_team.ann").write_text("")
