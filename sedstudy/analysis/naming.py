@@ -37,6 +37,16 @@ def show_duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
+def show_savings(savings: Mapping[str, Any]) -> str:
+    """Empty if nothing was pruned."""
+    if not savings["worker_seconds_saved"]:
+        return ""
+    return (
+        f"Pruning left {savings['epochs_trained']:,} of {savings['epochs_without_pruning']:,} epochs to train, "
+        f"which saved an estimated {show_duration(savings['worker_seconds_saved'])} of worker time."
+    )
+
+
 def show_verdict(comparison: Mapping[str, Any]) -> str:
     if comparison["missing_seeds"]:
         return f"cannot tell: {comparison['missing_seeds']} of its seeds failed or have not run"

@@ -90,20 +90,16 @@ def pruning_savings(study: Study) -> dict[str, Any]:
     }
 
 
-def _plan_is_current(study: Study) -> bool:
-    return study.confirmation_plan.get("search_trials") == len(study.records)
-
-
 def _planned_runs(study: Study) -> int:
     confirm = study.manifest["confirm"]
-    if _plan_is_current(study) or not confirm:
+    if study.plan_is_current or not confirm:
         return len(study.planned_runs)
     trials = study.manifest["search"]["trials"] or len(study.records)
     return confirm["seeds"] * (trials if confirm["top"] == "all" else min(confirm["top"] + 1, trials))
 
 
 def _confirmed_runs(study: Study) -> int:
-    if _plan_is_current(study):
+    if study.plan_is_current:
         return sum(run in study.confirmation_scores for run in study.planned_runs)
     return min(len(study.confirmation_scores), _planned_runs(study))
 

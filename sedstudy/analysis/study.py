@@ -15,7 +15,7 @@ from sedstudy.metrics.events import Truth
 from sedstudy.metrics.names import METRICS
 from sedstudy.search.confirming import is_settled
 from sedstudy.search.jobs import Run
-from sedstudy.search.journal import Trial, read_trials
+from sedstudy.search.journal import Trial, read_trials, standing_trials
 from sedstudy.search.pareto import Objectives, costs_of, pareto_ranks
 from sedstudy.store.run_folder import OFFICIAL, Record
 from sedstudy.store.study_folder import StudyFolder
@@ -61,9 +61,7 @@ class Study:
 
     @cached_property
     def standing(self) -> list[Trial]:
-        """The trials, without those failed ones that a later trial repeats."""
-        repeated = {trial.attributes.get("repeats") for trial in self.records}
-        return [trial for trial in self.records if trial.number not in repeated]
+        return standing_trials(self.records)
 
     @cached_property
     def state(self) -> str:
@@ -164,11 +162,14 @@ class Study:
             else []
         )
 
+    @property
+    def plan_is_current(self) -> bool:
+        """Whether the finalists were chosen from the search as it now stands."""
+        return self.confirmation_plan.get("search_trials") == len(self.records)
+
     @cached_property
     def is_confirmed(self) -> bool:
-        """Whether the search as it now stands has been through confirmation."""
-        current = self.confirmation_plan.get("search_trials") == len(self.records)
-        return current and all(is_settled(self.folder, run) for run in self.planned_runs)
+        return self.plan_is_current and all(is_settled(self.folder, run) for run in self.planned_runs)
 
     def compare(self, scores: SeedScores, plan: dict[str, Any] | None) -> list[Comparison]:
         if not plan:

@@ -1,8 +1,8 @@
 """`check`, which answers at once if nothing that it reads has changed. A launch always checks afresh."""
 
-import json
 import os
 import platform
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -48,9 +48,8 @@ def check(
 def _memo_for(space: str | Path, data: str | Path | None, overrides: Overrides, address: str | None) -> Path | None:
     """Named after all that the result depends on. None with plug-ins or embeddings, which read other files."""
     file = load_space_file(space, overrides)
-    # Without JSON's own colons, any that is left names a plug-in.
-    written = json.dumps([file.study.parameters, file.study.baseline], default=str, separators=(",", " "))
-    if is_plugin(written) or "embeddings." in written:
+    texts = _texts_in([file.study.parameters, file.study.baseline])
+    if any(is_plugin(text) or text.startswith("embeddings.") for text in texts):
         return None
     dataset = read_dataset_file(data_path(file, data))
     paths = list(files_under(Path(sedstudy.__file__).parent, (".py",)).values())
@@ -64,3 +63,11 @@ def _memo_for(space: str | Path, data: str | Path | None, overrides: Overrides, 
     machine = [platform.node(), joblib.cpu_count(), os.environ.get("CUDA_VISIBLE_DEVICES"), address]
     key = digest_of([repr(file.study), repr(dataset), str(data), machine, list(map(stamp_of, paths))])
     return cache_root() / "probes" / f"check-{key}.json"
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _texts_in(part)

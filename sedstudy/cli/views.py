@@ -8,7 +8,14 @@ from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Column, Table
 
-from sedstudy.analysis.naming import describe_choices, show_difference, show_duration, show_value, show_verdict
+from sedstudy.analysis.naming import (
+    describe_choices,
+    show_difference,
+    show_duration,
+    show_savings,
+    show_value,
+    show_verdict,
+)
 from sedstudy.errors import count
 from sedstudy.metrics.names import METRICS
 
@@ -109,12 +116,8 @@ def live_status(status: Result) -> RenderableType:
 
 
 def status(status: Result) -> RenderableType:
-    seconds, pruning = status["worker_seconds"], status["pruning"]
+    seconds, saved = status["worker_seconds"], show_savings(status["pruning"])
     total = sum(seconds.values())
-    saved = (
-        f"Pruning left {pruning['epochs_trained']:,} of {pruning['epochs_without_pruning']:,} epochs to train, "
-        f"and saved about {show_duration(pruning['worker_seconds_saved'])} of worker time."
-    )
     return Group(
         headline(status),
         *_runs("Running" if status["state"] == "running" else "Unfinished", status, status["running"]),
@@ -125,7 +128,7 @@ def status(status: Result) -> RenderableType:
             ["activity", "time", "share"],
             ([name, show_duration(spent), f"{spent / total:.1%}"] for name, spent in seconds.items() if total),
         ),
-        *_lines([saved] if pruning["worker_seconds_saved"] else []),
+        *_lines([saved] if saved else []),
     )
 
 

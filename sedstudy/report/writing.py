@@ -11,7 +11,7 @@ from plotly.offline import get_plotlyjs
 from sedstudy import __version__
 from sedstudy.analysis.effects import effects_of
 from sedstudy.analysis.finding import finding
-from sedstudy.analysis.naming import show_duration
+from sedstudy.analysis.naming import show_savings
 from sedstudy.analysis.status import pruning_savings
 from sedstudy.analysis.study import Study
 from sedstudy.files import write_atomically
@@ -72,12 +72,8 @@ def write_report(study: Study) -> Path:
 
 def _sections(study: Study) -> list[Section]:
     effects, method = effects_of(study) if study.axes and study.front_numbers else ([], "")
-    featured, savings = trial_charts.featured_trial(study), pruning_savings(study)
-    stale = study.confirmation_plan and study.confirmation_plan["search_trials"] != len(study.records)
-    saved = (
-        f"Pruning left {savings['epochs_trained']:,} of {savings['epochs_without_pruning']:,} epochs to train, "
-        f"which saved an estimated {show_duration(savings['worker_seconds_saved'])} of worker time."
-    )
+    featured = trial_charts.featured_trial(study)
+    stale = study.confirmation_plan and not study.plan_is_current
     runs = [study.result(number) for number in study.front_numbers]
     hardware = ", ".join(sorted({f"{run['device']} in {run['precision']}" for run in runs}))
     return [
@@ -127,7 +123,7 @@ def _sections(study: Study) -> list[Section]:
         Section(
             "Compute",
             [
-                saved if savings["worker_seconds_saved"] else "",
+                show_savings(pruning_savings(study)),
                 *search_charts.hypervolume_charts(study),
                 context_tables.time_table(study),
             ],

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -53,6 +53,12 @@ class Trial:
     def rung(self, index: int) -> dict[str, Any] | None:
         """Its `epoch`, the objectives' `values`, and whether the trial `went_on`."""
         return self.attributes.get(f"rung_{index}")
+
+
+def standing_trials(trials: Sequence[Trial]) -> list[Trial]:
+    """The trials, without those failed ones that a later trial repeats."""
+    repeated = {trial.attributes.get("repeats") for trial in trials}
+    return [trial for trial in trials if trial.number not in repeated]
 
 
 def read_trials(path: Path) -> list[Trial]:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from sedstudy.config.space import Point, Space
 from sedstudy.config.space_file import Study
 from sedstudy.search.jobs import MACHINE_FAULTS, Job, Run
-from sedstudy.search.journal import Journal, Trial
+from sedstudy.search.journal import Journal, Trial, standing_trials
 from sedstudy.search.pareto import costs_of
 from sedstudy.search.pruning import goes_on, rung_epochs
 from sedstudy.search.sampling import Proposer
@@ -36,11 +36,9 @@ class Search:
                 self._reached[index].append(rung["values"])
             if trial.state == "running" and not all(rung["went_on"] for rung in rungs.values()):
                 self.journal.prune(trial)
-        repeated = {trial.attributes.get("repeats") for trial in self.trials}
-        self._to_repeat = [
-            trial for trial in self.trials if trial.number not in repeated and _deserves_repeat(trial, blameless)
-        ]
-        self._repeats = len(repeated - {None})
+        standing = standing_trials(self.trials)
+        self._to_repeat = [trial for trial in standing if _deserves_repeat(trial, blameless)]
+        self._repeats = len(self.trials) - len(standing)
         self._exhausted = False
 
     def remove_spent_checkpoints(self, blameless: Collection[int]) -> None:
