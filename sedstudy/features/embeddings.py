@@ -17,6 +17,7 @@ from sedstudy.errors import InputError
 from sedstudy.options import option
 
 NONE, ARRAYS = "none", "arrays"
+WHISPER, AST = "whisper", "audio-spectrogram-transformer"
 ENCODED_SECONDS = 10
 # Whisper's and the AST's own mel frames.
 MEL_HOP_SECONDS, MEL_WINDOW_SECONDS = 0.01, 0.025
@@ -88,15 +89,14 @@ class Encoder:
                 f"embeddings.source: cannot load the encoder '{name}' ({str(error).splitlines()[0]})."
             ) from None
         self.options, self.config = options, model.config
-        if self.config.model_type not in ("whisper", "audio-spectrogram-transformer") and not hasattr(
-            self.config, "conv_stride"
-        ):
+        if self.config.model_type not in (WHISPER, AST) and not hasattr(self.config, "conv_stride"):
             raise InputError(f"embeddings.source: '{name}' is not a Whisper, AST or wav2vec 2.0 kind of encoder.")
         if not -self.config.num_hidden_layers - 1 <= options.layer <= self.config.num_hidden_layers:
             raise InputError(
                 f"embeddings.layer is {options.layer}, but '{name}' has {self.config.num_hidden_layers} layers."
             )
-        model = model.encoder if self.config.model_type == "whisper" else model
+        self.cells = self._count_cells()
+        model = model.encoder if self.config.model_type == WHISPER else model
         digest = hashlib.sha256()
         for tensor in model.state_dict().values():
             digest.update(tensor.contiguous().numpy())
@@ -104,13 +104,23 @@ class Encoder:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.model = model.eval().to(self.device)
 
+    def _count_cells(self) -> int:
+        """Encoded at once: a little over ten seconds, so that a clip of ten is whole, or what the encoder takes."""
+        frame = self.options.frame_seconds
+        # These two cut longer audio short without a word.
+        mel_frames = {WHISPER: "nb_max_frames", AST: "max_length"}.get(self.config.model_type)
+        longest = getattr(self.extractor, mel_frames) * MEL_HOP_SECONDS if mel_frames else 2 * ENCODED_SECONDS
+        if frame > longest:
+            raise InputError(
+                f"embeddings.frame_seconds is {frame:g}, but '{self.options.source}' takes at most {longest:g} s."
+            )
+        return min(math.ceil(ENCODED_SECONDS / frame - 1e-6), math.floor(longest / frame + 1e-6))
+
     def blocks(self, path: Path) -> Iterator[NDArray[np.float16]]:
         rate, frame = self.extractor.sampling_rate, self.options.frame_seconds
-        # Whole cells, a little over ten seconds, so that a clip of ten is encoded at once.
-        stretch = math.ceil(ENCODED_SECONDS / frame - 1e-6) * frame * rate
-        for samples in _stretches(resampled_blocks(path, rate), stretch):
+        for samples in _stretches(resampled_blocks(path, rate), self.cells * frame * rate):
             rows, edges = self._encode(samples)
-            yield onto_grid(rows, edges, _grid(len(samples) / rate, frame)[: round(stretch / rate / frame) + 1])
+            yield onto_grid(rows, edges, _grid(len(samples) / rate, frame)[: self.cells + 1])
 
     @torch.inference_mode()
     def _encode(self, samples: Samples) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -119,9 +129,9 @@ class Encoder:
             np.pad(samples, (0, max(rate // 10 - len(samples), 0))), sampling_rate=rate, return_tensors="pt"
         )
         rows = self.model(**inputs.to(self.device), output_hidden_states=True).hidden_states[self.options.layer][0]
-        if self.config.model_type == "whisper":
+        if self.config.model_type == WHISPER:
             step, first_centre = 2 * MEL_HOP_SECONDS, 0.0
-        elif self.config.model_type == "audio-spectrogram-transformer":
+        elif self.config.model_type == AST:
             # Two summary tokens, then patches frequency by frequency.
             bands = (self.config.num_mel_bins - self.config.patch_size) // self.config.frequency_stride + 1
             rows = rows[2:].unflatten(0, (bands, -1)).mean(0)

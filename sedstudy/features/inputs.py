@@ -96,7 +96,7 @@ def _array_recipe(options: EmbeddingOptions, clips: Sequence[Clip]) -> tuple[Rec
 
 def _encoder_recipe(options: EmbeddingOptions) -> tuple[Recipe, str]:
     encoder = Encoder(options)
-    settings = [encoder.digest, encoder.extractor.to_json_string(), options.layer, options.frame_seconds]
+    settings = [encoder.digest, encoder.extractor.to_json_string(), options.layer, options.frame_seconds, encoder.cells]
     return Recipe(
         f"Encoding with {options.source}", settings, "<f2", lambda clip: encoder.blocks(clip.path), parallel=False
     ), encoder.digest

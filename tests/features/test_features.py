@@ -154,14 +154,38 @@ def test_arrays_at_any_rate_land_on_the_grid(tmp_path, rows):
     np.testing.assert_allclose(aligned[:, 0], (np.arange(100) + 0.5) / 10, atol=5 / rows + 0.01)
 
 
-def test_an_encoders_embeddings_line_up_with_the_audio(tiny_encoder, tmp_path):
-    encoder = Encoder(EmbeddingOptions(str(tiny_encoder), layer=0))
+def untrained_encoder(kind):
+    """Its model and feature extractor."""
+    import transformers
+
+    torch.manual_seed(0)
+    small = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    if kind == "whisper":
+        sizes = {f"{half}_{name}": 1 for half in ("encoder", "decoder") for name in ("layers", "attention_heads")}
+        config = transformers.WhisperConfig(d_model=8, init_std=0.2, **sizes)
+        return transformers.WhisperModel(config), transformers.WhisperFeatureExtractor()
+    if kind == "wav2vec2":
+        local = {"feat_extract_norm": "layer", "num_conv_pos_embeddings": 3, "num_conv_pos_embedding_groups": 1}
+        config = transformers.Wav2Vec2Config(conv_dim=[8] * 7, **small, **local)
+        return transformers.Wav2Vec2Model(config), transformers.Wav2Vec2FeatureExtractor(do_normalize=False)
+    sizes = {"num_mel_bins": 36, "max_length": {"ast": 1024, "ast for short clips": 128}[kind]}
+    return transformers.ASTModel(transformers.ASTConfig(**small, **sizes)), transformers.ASTFeatureExtractor(**sizes)
+
+
+@pytest.mark.parametrize("kind", ["ast", "ast for short clips", "whisper", "wav2vec2"])
+def test_an_encoders_embeddings_line_up_with_the_audio(kind, tmp_path):
+    for part in untrained_encoder(kind):
+        part.save_pretrained(tmp_path / "encoder")
+    encoder = Encoder(EmbeddingOptions(str(tmp_path / "encoder"), layer=0))
     noise = np.random.default_rng(0).normal(0, 0.01, 25 * 16_000)
-    burst = noise * np.where(abs(np.arange(len(noise)) / 16_000 - 22) < 0.5, 30, 1)
+    times = np.arange(len(noise)) / 16_000
+    burst = noise + np.where(abs(times - 22.5) < 0.3, 0.3 * np.sin(2 * np.pi * 1000 * times), 0)
     embedded = []
     for samples in (noise, burst):
         soundfile.write(tmp_path / "a.wav", samples, 16_000, "FLOAT")
         embedded.append(np.concatenate(list(encoder.blocks(tmp_path / "a.wav"))).astype(float))
     change = np.abs(embedded[0] - embedded[1]).sum(1)
+    # The last cell sees Whisper's padding, whose level follows the loudest mel.
+    change[-1] = 0
     assert len(change) == 391
-    assert np.average((np.arange(391) + 0.5) * 0.064, weights=change) == pytest.approx(22, abs=0.03)
+    assert np.average((np.arange(391) + 0.5) * 0.064, weights=change) == pytest.approx(22.5, abs=0.03)
