@@ -39,6 +39,11 @@ def finding(study: Study) -> list[str]:
             f"FAULT: the official tools disagree with the scores of trial {some_of(faulty)}, and no rule explains "
             "it. Do not publish them."
         )
+    maximised = [name for name, direction in study.objectives.items() if direction == "maximize"]
+    if {study.records[number].metrics[name] for number in study.front_numbers for name in maximised} == {0}:
+        sentences.append(
+            f"The best {' and '.join(maximised)} of any trial is 0. The usual cause is too little training."
+        )
     if study.is_confirmed and study.comparison_records:
         seeds = len(study.confirmation_plan["seeds"])
         sentences += _verdicts(

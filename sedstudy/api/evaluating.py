@@ -69,6 +69,10 @@ def evaluate(
         for name, scenario in SCENARIOS.items():
             result.add_roc(name, psds.roc(frame_scores.values, scenario))
         found = frame_scores.detect([threshold] * len(true.classes))
+        result.notes.append(
+            f"The F1s and error rates are at a threshold of {threshold:g}. "
+            "For a system with its own thresholds, give its --detections."
+        )
     elif isinstance(detections, list | tuple) or (is_path(detections) and Path(detections).expanduser().is_dir()):
         sources = list(tables_in(Path(detections).expanduser()).values()) if is_path(detections) else detections
         true, points = read_detections(reference, sources)

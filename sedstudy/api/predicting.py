@@ -9,7 +9,7 @@ import pandas as pd
 
 from sedstudy.data.audio import files_under
 from sedstudy.data.labels import EVENT_COLUMNS, without_audio_suffix
-from sedstudy.errors import InputError
+from sedstudy.errors import InputError, some_of
 from sedstudy.features.embeddings import ARRAYS
 from sedstudy.files import write_atomically
 from sedstudy.inference.model import Model, load_detector, read_description
@@ -58,14 +58,21 @@ def predict(
     embeddings: str | Path | None = None,
     allow_plugins: bool = False,
     progress: Progress | None = None,
+    overwrite: bool = False,
 ) -> Predicted:
     """Writes the events to `out` and a score file per clip into `scores`, where they are given."""
     progress = progress or Progress()
     clips = _clips([audio] if isinstance(audio, str | Path) else audio)
+    score_files = {name: Path(scores, f"{without_audio_suffix(name)}.tsv") for name in clips} if scores else {}
     if out is not None:
         inputs = [*clips.values(), *([] if isinstance(model, Model) else [Path(model)])]
         if Path(out).is_dir() or (Path(out).exists() and any(path.exists() and path.samefile(out) for path in inputs)):
             raise InputError(f"--out {out} is a folder or one of the inputs. Name the table to write.")
+    # A table of events looks just like a table of labels, so there is no telling which may be replaced.
+    outputs = [*([] if out is None else [Path(out)]), *score_files.values()]
+    if not overwrite and (taken := [str(path) for path in outputs if path.is_file()]):
+        raise InputError(f"This would replace {some_of(taken, 3)}. Choose another name, or add --overwrite.")
+    if out is not None:
         Path(out).parent.mkdir(parents=True, exist_ok=True)
     model = model if isinstance(model, Model) else load_model(model, allow_plugins)
     if (model.settings["embeddings.source"] == ARRAYS) != (embeddings is not None):
@@ -86,8 +93,8 @@ def predict(
                 rows += [(name, *event) for event in prediction.events.itertuples(index=False)] or [
                     (name, None, None, None)
                 ]
-                if scores is not None:
-                    _write_scores(Path(scores, f"{stem}.tsv"), prediction.scores)
+                if score_files:
+                    _write_scores(score_files[name], prediction.scores)
             advance(1)
     events = pd.DataFrame(rows, columns=EVENT_COLUMNS)
     if out is not None:

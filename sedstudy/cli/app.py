@@ -148,9 +148,10 @@ def predict(
     allow_plugins: Annotated[
         bool, typer.Option("--allow-plugins", help="Imports the plug-ins that the model names.")
     ] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replaces output files that exist.")] = False,
 ) -> None:
     """Detect events in audio of any length."""
-    predicted = api.predict(model, audio, out, scores, embeddings, allow_plugins, terminal.progress())
+    predicted = api.predict(model, audio, out, scores, embeddings, allow_plugins, terminal.progress(), overwrite)
     print(out)
     if predicted.unreadable:
         raise InputError(
@@ -161,7 +162,7 @@ def predict(
 @app.command()
 def evaluate(
     truth: Annotated[Path, typer.Option(help="The true events: a table, or a folder of label files.")],
-    durations: Annotated[Path, typer.Option(help="A table of filename and duration.")],
+    durations: Annotated[Path, typer.Option(help="A table of filename and duration, or the folder of the recordings.")],
     scores: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A score file per clip. Gives every metric.")
     ] = None,

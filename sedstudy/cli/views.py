@@ -60,7 +60,8 @@ def _lines(texts: Iterable[str]) -> list[RenderableType]:
 
 
 def headline(status: Result) -> str:
-    states = ", ".join(f"{number} {state}" for state, number in status["trials"].items() if number)
+    words = {} if status["state"] == "running" else {"running": "unfinished"}
+    states = ", ".join(f"{number} {words.get(state, state)}" for state, number in status["trials"].items() if number)
     planned = f" of {status['planned_trials']}" if status["planned_trials"] else ""
     parts = [
         f"{status['name']} is {status['state']}",

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -49,10 +49,15 @@ class Document:
             dotted = ".".join(str(key) for key in keys if not isinstance(key, int)) or "the file"
             if error["type"] == "extra_forbidden":
                 known = _keys_at(model, error["loc"][:-1])
-                raise self.error(keys, f"unknown key '{dotted}'. {suggestion(str(keys[-1]), known)}") from None
+                raise self.error(keys, f"unknown key '{dotted}'. {mend_key(str(keys[-1]), known)}") from None
             if error["type"] == "missing":
                 raise self.error(keys, f"'{dotted}' is missing.") from None
             raise self.error(keys, f"{dotted} is {brief(error['input'])}. {explain(error)}.") from None
+
+
+def mend_key(key: str, known: Iterable[str]) -> str:
+    """YAML reads `{top:1}` as one key."""
+    return "Put a space after the colon." if ":" in key else suggestion(key, known)
 
 
 def explain(error: Any) -> str:

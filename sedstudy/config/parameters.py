@@ -8,10 +8,10 @@ from pydantic import Field
 
 from sedstudy.config.axis import Axis
 from sedstudy.config.catalogue import Catalogue, Option, options_of
-from sedstudy.config.document import Document, Keys, Strict
+from sedstudy.config.document import Document, Keys, Strict, mend_key
 from sedstudy.config.space import Space
 from sedstudy.config.space_file import SpaceFile
-from sedstudy.errors import InputError, suggestion
+from sedstudy.errors import InputError
 
 NOT_SEARCHABLE = {
     "train.seed": "all search trials share one seed. Use confirm.seeds to repeat trials on others",
@@ -90,10 +90,8 @@ class _Reader:
             raise self.document.error(keys, f"{name} is an option of '{self.owners[name]}', which no trial chooses.")
         stem, _, last = name.rpartition(".")
         if stem in self.options:
-            raise self.document.error(
-                keys, f"unknown key '{last}' in {stem}. {suggestion(last, _AxisForm.model_fields)}"
-            )
-        raise self.document.error(keys, f"unknown option '{name}'. {suggestion(name, self.options)}")
+            raise self.document.error(keys, f"unknown key '{last}' in {stem}. {mend_key(last, _AxisForm.model_fields)}")
+        raise self.document.error(keys, f"unknown option '{name}'. {mend_key(name, self.options)}")
 
     def value(self, keys: Keys, name: str, value: Any) -> Any:
         options = self._declared(keys, name)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sedstudy.data.audio import files_under
+from sedstudy.data.audio import duration_of, files_under
 from sedstudy.data.dataset import Clip, Dataset, Event
 from sedstudy.data.label_folders import read_label_folder
 from sedstudy.data.labels import (
@@ -59,15 +59,15 @@ class Reference:
         self.annotators = annotators
         self.notes: list[str] = []
         self.names, self.durations = _read_durations(durations)
-        if is_path(truth) and os.path.isdir(truth):
-            listed = read_label_folder(Path(truth), lambda name: name in self.durations)
+        if is_path(truth) and (folder := Path(truth).expanduser()).is_dir():
+            listed = read_label_folder(folder, lambda name: name in self.durations)
         else:
             listed = read_events(_table(truth, "truth", EVENT_COLUMNS))
         self.origin = str(truth) if is_path(truth) else "truth"
         self.listed = _by_stem(listed)
         for name, clip in listed.items():
             if without_audio_suffix(name) not in self.durations:
-                raise InputError(f"{clip.place}: {name} is not in the durations table. Add its duration.")
+                raise InputError(f"{clip.place}: {name} has no duration. Add it to --durations.")
             for mark in (mark for marks in clip.marks.values() for mark in marks):
                 check_start(mark, name, self.durations[without_audio_suffix(name)])
 
@@ -127,6 +127,10 @@ def _by_stem(clips: Mapping[str, Listed]) -> dict[str, Listed]:
 
 
 def _read_durations(source: Any) -> tuple[dict[str, str], dict[str, int]]:
+    if is_path(source) and (folder := Path(source).expanduser()).is_dir():
+        source = {name: duration_of(path) / SECOND for name, path in files_under(folder).items()}
+        if not source:
+            raise InputError(f"{folder}: holds no audio files. Give the recordings, or a table of their durations.")
     if isinstance(source, Mapping):
         rows = [[str(name), str(seconds)] for name, seconds in source.items()]
         table = Table("durations", ["filename", "duration"], rows, list(range(len(rows))), line_word="entry")
@@ -147,7 +151,12 @@ def read_detections(reference: Reference, sources: Sequence[Any]) -> tuple[Truth
     for clips in sets:
         for name, clip in clips.items():
             reference.check_known(name, clip.place)
-    stems = list(reference.durations)
+    stems, named = list(reference.durations), {without_audio_suffix(name) for clips in sets for name in clips}
+    if silent := [reference.names[stem] for stem in stems if stem not in named]:
+        reference.notes.append(
+            f"{count(len(silent), 'clip')} with no row in the detections scored as if nothing was detected: "
+            f"{some_of(silent)}."
+        )
     truth, scored = reference.truth(
         stems, [label for clips in sets for clip in clips.values() for label in clip.labels]
     )

@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from sedstudy.data.audio import Samples, resampled_blocks
-from sedstudy.errors import InputError
+from sedstudy.errors import InputError, nearest
 from sedstudy.options import option
 
 NONE, ARRAYS = "none", "arrays"
@@ -72,13 +72,17 @@ class Encoder:
     """Whisper, the Audio Spectrogram Transformer, or an encoder of the wav2vec 2.0 kind."""
 
     def __init__(self, options: EmbeddingOptions) -> None:
+        name = os.path.expanduser(options.source)
+        if "/" not in name and not os.path.isdir(name) and (meant := nearest(name.lower(), (NONE, ARRAYS))):
+            raise InputError(f"embeddings.source is '{name}', which is no folder. Did you mean '{meant}'?")
         try:
             import transformers
         except ImportError:
-            raise InputError("embeddings.source names an encoder, which needs sedstudy's 'encoders' extra.") from None
+            raise InputError(
+                f"embeddings.source names the encoder '{name}', which needs: pip install 'transformers>=5'"
+            ) from None
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        name = os.path.expanduser(options.source)
         try:
             self.extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
             model = transformers.AutoModel.from_pretrained(

@@ -229,6 +229,12 @@ def class_table(study: Study, number: int) -> Table:
     note = "A class's PSDS is the area under its own curve." + (
         " The thresholds were tuned on these same clips, which flatters the F1s." if tuned else ""
     )
+    if any(decoding["post"]):
+        note += (
+            " The scores are cross-validated: each fifth of the recordings has the post-processing that the other "
+            "four chose. The choices shown were made on all of them and are what an exported model uses, so it "
+            "scores differently on these clips."
+        )
     return Table("per-class", f"Trial {number} by class, on validation", pd.DataFrame(rows), note)
 
 

@@ -3,7 +3,11 @@ import subprocess
 import sys
 import tarfile
 
+import numpy as np
 import pytest
+import soundfile
+
+from sedstudy import api
 
 HEADER = "filename\tonset\toffset\tevent_label\n"
 
@@ -156,3 +160,22 @@ def test_the_shared_scoring_cases(command, shared, tmp_path):
             assert {name: json.loads(out)[name] for name in case["expect"]} == pytest.approx(
                 case["expect"], abs=1e-6
             ), case["name"]
+
+
+def test_the_recordings_serve_as_durations(system):
+    (system / "audio").mkdir()
+    for name, seconds in {"a.b.wav": 3, "c.flac": 1}.items():
+        soundfile.write(system / "audio" / name, np.zeros(seconds * 8000), 8000)
+    from_audio, from_table = (
+        api.evaluate(system / "truth.tsv", system / name, system / "scores") for name in ("audio", "durations.tsv")
+    )
+    assert from_audio.to_json() == from_table.to_json()
+    assert from_audio.counts["hours"] == pytest.approx(4 / 3600)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "note"),
+    [("scores", "scores", "threshold of 0.5"), ("detections", "found.tsv", "1 clip with no row in the detections")],
+)
+def test_says_what_it_assumed(command, system, kind, name, note):
+    assert note in command(*arguments(system, kind, name))[2]

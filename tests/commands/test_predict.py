@@ -152,3 +152,15 @@ def test_the_python_examples(finished_study, corpus, tmp_path, monkeypatch):
     save_examples("python.md", tmp_path)
     assert runpy.run_path("example.py")["prediction"].scores.shape == (40, 6)
     assert runpy.run_path("scoring.py")["result"].metrics["psds1"] == 1
+
+
+@pytest.mark.parametrize("taken", ["events.tsv", "scores/0.tsv"])
+def test_no_file_is_replaced_unless_asked(command, model, corpus, tmp_path, taken):
+    (tmp_path / "scores").mkdir()
+    (tmp_path / taken).write_text("my labels")
+    line = ["predict", model, corpus / "test/0.wav", "--out", tmp_path / "events.tsv", "--scores", tmp_path / "scores"]
+    code, _, error = command(*line)
+    assert (code, "--overwrite" in error) == (2, True)
+    assert [path.read_text() for path in tmp_path.rglob("*.tsv")] == ["my labels"]
+    assert command(*line, "--overwrite")[0] == 0
+    assert "onset" in (tmp_path / taken).read_text()

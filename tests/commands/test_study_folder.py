@@ -11,6 +11,8 @@ import pytest
 from studies import launch_here, write_space
 
 from sedstudy import api
+from sedstudy.analysis.finding import finding
+from sedstudy.cli.views import headline
 from sedstudy.errors import InputError, Unfinished
 from sedstudy.metrics.names import METRICS
 from sedstudy.store.study_folder import StudyFolder
@@ -194,3 +196,15 @@ def test_a_baseline_off_the_axes_is_reported_with_all_its_differences(corpus, tm
     )
     study = launch_here(space, corpus, tmp_path / "study")
     assert ", train.epochs 1" in (study.folder.path / "report/tables/validation.csv").read_text()
+
+
+def test_a_study_that_learned_nothing_says_so(corpus, tmp_path, finished_study):
+    space = write_space(tmp_path, {"eval.thresholds": 0.99}, objectives={"event_f1": "maximize"})
+    untrained = launch_here(space, corpus, tmp_path / "study", report=False)
+    assert "too little training" in " ".join(finding(untrained))
+    assert "too little training" not in " ".join(finding(api.load_study(finished_study)))
+
+
+def test_a_stopped_study_has_no_running_trials(finished_study):
+    status = api.status(finished_study) | {"state": "stopped", "trials": {"running": 2}}
+    assert "(2 unfinished)" in headline(status)

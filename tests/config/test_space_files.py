@@ -109,6 +109,8 @@ def test_a_file_as_people_save_it_gives_the_clean_files_space(tmp_path, saved):
             "sampler: {type: grid}",
             "line 5: loss.weak.gamma: a grid cannot cover a continuous range",
         ),
+        ("budget: {trials: 4}", "budget: {trials:4}", "Put a space after the colon"),
+        ("min: 1, max: 3", "min:1, max:3", "Put a space after the colon"),
         ("budget: {trials: 4}", "objectives: {psds: maximize}", "line 9: unknown metric 'psds'"),
         ("budget: {trials: 4}", "objectives: {segment_er: maximize}", "Write minimize"),
         ("budget: {trials: 4}", "pruning: {rungs: [0.5, 0.2]}", "line 9: pruning.rungs is [0.5, 0.2]"),

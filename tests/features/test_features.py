@@ -1,5 +1,6 @@
 import errno
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,6 +12,7 @@ from studies import Quiet, write_space
 
 from sedstudy.data import audio
 from sedstudy.data.loading import load_dataset
+from sedstudy.errors import InputError
 from sedstudy.features import cache, inputs
 from sedstudy.features.embeddings import EmbeddingOptions, Encoder, array_blocks
 from sedstudy.features.inputs import prepare_inputs
@@ -189,3 +191,12 @@ def test_an_encoders_embeddings_line_up_with_the_audio(kind, tmp_path):
     change[-1] = 0
     assert len(change) == 391
     assert np.average((np.arange(391) + 0.5) * 0.064, weights=change) == pytest.approx(22.5, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"), [("array", "mean 'arrays'"), ("None", "mean 'none'"), ("a/encoder", "pip install")]
+)
+def test_an_encoder_that_cannot_be_had_is_refused_with_the_way_out(source, message, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(InputError, match=message):
+        Encoder(EmbeddingOptions(source))
