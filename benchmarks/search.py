@@ -8,6 +8,7 @@ python benchmarks/search.py --record STUDY TABLE.csv
 import argparse
 import itertools
 import json
+import multiprocessing
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ import pandas as pd
 from sedstudy import api
 from sedstudy.config.space_file import Pruning
 from sedstudy.search.pareto import hypervolume
-from sedstudy.search.pruning import goes_on, rung_epochs
+from sedstudy.search.pruning import goes_on, is_spared, rung_epochs
 
 CURVES = Path(__file__).parent / "curves"
 ORDERS = 100
@@ -38,7 +39,7 @@ def load(folder):
     return studies
 
 
-def replay(costs, order, rungs, keeps):
+def replay(costs, order, rungs, keep, cautious):
     """The trials that run to the end, and the share of all epochs that is trained. Trials run one at a time."""
     reached, complete, epochs = {index: [] for index in rungs}, [], 0
     for trial in order:
@@ -46,7 +47,10 @@ def replay(costs, order, rungs, keeps):
             peers = reached[index].copy()
             reached[index].append(trial)
             # The first trial is the baseline, which has no peers and so is never pruned.
-            if not keeps(costs[trial, epoch - 1], costs[peers, epoch - 1]):
+            at_rung = costs[:, epoch - 1]
+            if not goes_on(at_rung[trial], at_rung[peers], keep) and not (
+                cautious and is_spared(at_rung[trial], at_rung[complete], costs[complete, -1])
+            ):
                 epochs += epoch
                 break
         else:
@@ -55,55 +59,51 @@ def replay(costs, order, rungs, keeps):
     return complete, epochs / costs[..., 0].size
 
 
-def judge(costs, pruning, orders=ORDERS):
-    """The rule, successive halving on the sum of the objectives, and fewer trials for the rule's epochs."""
-    final, origin, rungs = costs[:, -1], np.zeros(costs.shape[2]), rung_epochs(pruning.rungs, costs.shape[1])
+def by_the_rule(costs, order, pruning):
+    return replay(costs, order, rung_epochs(pruning.rungs, costs.shape[1]), pruning.keep, pruning.cautious)
+
+
+def with_rivals(costs, order):
+    """Fewer trials get as many epochs as the default rule used."""
+    default, rash = by_the_rule(costs, order, DEFAULT), Pruning(cautious=False)
+    fewer = order[: round(default[1] * len(costs))]
+    return {
+        "default": default,
+        "not_cautious": by_the_rule(costs, order, rash),
+        "halving_on_the_sum": by_the_rule(costs.sum(2, keepdims=True), order, rash),
+        "fewer_trials": (fewer, len(fewer) / len(costs)),
+    }
+
+
+def judge(costs, replays):
+    """Means over the orders, for each rule in `replays(costs, order)`."""
+    final, origin = costs[:, -1], np.zeros(costs.shape[2])
     whole, best, random, rows = hypervolume(final, origin), (-final).prod(1).argmax(), np.random.default_rng(0), []
-    for _ in range(orders):
-        order = [0, *(1 + random.permutation(len(costs) - 1))]
-        pareto = replay(costs, order, rungs, lambda own, peers: goes_on(own, peers, pruning.keep))
-        summed = replay(
-            costs,
-            order,
-            rungs,
-            lambda own, peers: goes_on(own.sum(keepdims=True), peers.sum(1, keepdims=True), pruning.keep),
-        )
-        fewer = order[: round(pareto[1] * len(costs))]
-        for name, (complete, share) in {
-            "default": pareto,
-            "halving_on_the_sum": summed,
-            "fewer_trials": (fewer, len(fewer) / len(costs)),
-        }.items():
+    for _ in range(ORDERS):
+        for name, (complete, share) in replays(costs, [0, *(1 + random.permutation(len(costs) - 1))]).items():
             rows.append((name, hypervolume(final[complete], origin) / whole, share, best not in complete))
-    return (
-        pd.DataFrame(rows, columns=["rule", "hypervolume_share", "epochs_share", "best_trial_lost"])
-        .groupby("rule")
-        .mean()
-    )
+    columns = ["rule", "hypervolume_share", "epochs_share", "best_trial_lost"]
+    return pd.DataFrame(rows, columns=columns).groupby("rule").mean()
+
+
+def with_candidates(costs, order):
+    # No rung lies at 0.1, where the warm-up ends.
+    ladders = [rungs for size in (2, 3, 4) for rungs in itertools.combinations((0.2, 0.3, 0.4, 0.5, 0.7), size)]
+    return {
+        f"rungs {rungs}, keep {keep}": by_the_rule(costs, order, Pruning(rungs=rungs, keep=keep))
+        for rungs, keep in itertools.product(ladders, (0.2, 0.25, 0.33, 0.5))
+    }
 
 
 def choose():
+    """Lists the candidates that no other beats. The default is the cheapest that keeps 0.98 of the hypervolume."""
     studies = load("chosen_on")
-    ladders = [
-        rungs
-        for size in (1, 2, 3, 4)
-        for rungs in itertools.combinations((0.1, 0.2, 0.3, 0.4, 0.5, 0.7), size)
-        if rungs[0] <= 0.4
-    ]
-    rows = []
-    for rungs, keep in itertools.product(ladders, (0.1, 0.2, 0.33, 0.5)):
-        judged = pd.concat(
-            {name: judge(costs, Pruning(rungs=rungs, keep=keep), 10).loc["default"] for name, costs in studies.items()},
-            axis=1,
-        ).T
-        # A table with several seeds counts once.
-        rows.append({"rungs": rungs, "keep": keep, **judged.groupby(lambda name: name.split()[0]).mean().mean()})
-    table = pd.DataFrame(rows).sort_values("epochs_share")
-    print(
-        table[table.hypervolume_share > table.hypervolume_share.cummax().shift(fill_value=0)]
-        .round(3)
-        .to_string(index=False)
-    )
+    with multiprocessing.Pool() as pool:
+        judged = pool.starmap(judge, [(costs, with_candidates) for costs in studies.values()], chunksize=1)
+    # A table with several seeds counts once.
+    by_table = pd.concat(judged, keys=[name.split()[0] for name in studies], names=["table"]).groupby(["table", "rule"])
+    table = by_table.mean().groupby("rule").mean().sort_values("epochs_share")
+    print(table[table.hypervolume_share > table.hypervolume_share.cummax().shift(fill_value=0)].round(3).to_string())
 
 
 if __name__ == "__main__":
@@ -120,7 +120,7 @@ if __name__ == "__main__":
     else:
         folder = "chosen_on" if arguments.chosen_on else "held_out"
         results = pd.concat(
-            {name: judge(costs, DEFAULT) for name, costs in load(folder).items()}, names=["study"]
+            {name: judge(costs, with_rivals) for name, costs in load(folder).items()}, names=["study"]
         ).round(4)
         means = results.groupby("rule").mean().round(4).to_dict("index")
         by_study = results.xs("default", level="rule").to_dict("index")

@@ -15,6 +15,7 @@ from sedstudy import __version__
 from sedstudy.api.checking import summarise_space
 from sedstudy.api.planning import Plan
 from sedstudy.config.catalogue import options_of
+from sedstudy.config.space_file import Pruning, Study
 from sedstudy.data.annotators import compare_annotators
 from sedstudy.data.dataset import Dataset
 from sedstudy.data.summary import summarise
@@ -56,6 +57,13 @@ def refuse_other_contents(path: Path, own: tuple[str, ...] = (LOCK, "data")) -> 
 
 def clip_fingerprints(dataset: Dataset) -> dict[str, list[list[str]]]:
     return {role: [[clip.name, clip.fingerprint] for clip in clips] for role, clips in dataset.parts.items()}
+
+
+def keep_stored_pruning(folder: StudyFolder, study: Study) -> None:
+    """What the space leaves unsaid about pruning stays as the study began, even if a release changes the default."""
+    manifest = folder.manifest()
+    if manifest and manifest["space"]["pruning"] and study.pruning:
+        study.pruning = Pruning(**manifest["space"]["pruning"] | study.pruning.model_dump(exclude_unset=True))
 
 
 def refuse_changes(folder: StudyFolder, plan: Plan) -> None:
@@ -135,7 +143,7 @@ def _space_changes(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Itera
         others = {
             "objectives": list(map(list, space["objectives"].items())),
             "sampler": space["sampler"],
-            "pruning": space["pruning"],
+            "pruning": space["pruning"] and Pruning(**space["pruning"]).model_dump(),
             "the dataset's split": space["split"],
         }
         return values | space["axes"] | baseline | others

@@ -41,6 +41,7 @@ def launch(
     for note in (*plan.dataset.findings, *plan.notes):
         progress.note(str(note))
     with folder.exclusive():
+        identity.keep_stored_pruning(folder, plan.study)
         identity.refuse_changes(folder, plan)
         trial_data = plan.trial_data(progress)
         identity.write_study(folder, plan, trial_data)

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.stats import rankdata
 
 from sedstudy.metrics.events import Floats
 from sedstudy.search.pareto import pareto_ranks
 
 MIN_PEERS = 4
+MIN_AGREEMENT = 0.3
 
 
 def rung_epochs(rungs: Sequence[float], epochs: int) -> dict[int, int]:
@@ -24,3 +26,18 @@ def goes_on(own: Floats, peers: Floats, keep: float) -> bool:
         return True
     ranks = pareto_ranks(np.vstack([own, peers]))
     return bool((ranks < ranks[0]).sum() < keep * len(ranks) - 1e-9)
+
+
+def is_spared(own: Floats, at_rung: Floats, at_end: Floats) -> bool:
+    """Whether the complete trials, with those costs at this rung and at their end, speak against stopping here."""
+    if len(at_end) < MIN_PEERS:
+        return False
+    front_at_rung = at_rung[pareto_ranks(at_end) == 0]
+    return bool((own <= front_at_rung).all(1).any()) or rank_agreement(at_rung, at_end) < MIN_AGREEMENT
+
+
+def rank_agreement(early: Floats, late: Floats) -> float:
+    """Spearman's correlation, as a mean over the objectives. One on which all trials tie counts as 0."""
+    first, second = (rankdata(costs, axis=0) - (len(costs) + 1) / 2 for costs in (early, late))
+    scale = np.sqrt((first**2).sum(0) * (second**2).sum(0))
+    return float(np.divide((first * second).sum(0), scale, out=np.zeros_like(scale), where=scale > 0).mean())

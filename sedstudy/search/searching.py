@@ -5,10 +5,11 @@ from collections.abc import Collection
 
 from sedstudy.config.space import Point, Space
 from sedstudy.config.space_file import Study
+from sedstudy.metrics.events import Floats
 from sedstudy.search.jobs import MACHINE_FAULTS, Job, Run
 from sedstudy.search.journal import Journal, Trial, standing_trials
 from sedstudy.search.pareto import costs_of
-from sedstudy.search.pruning import goes_on, rung_epochs
+from sedstudy.search.pruning import goes_on, is_spared, rung_epochs
 from sedstudy.search.sampling import Proposer
 from sedstudy.store.run_folder import Record
 from sedstudy.store.study_folder import StudyFolder
@@ -91,9 +92,23 @@ class Search:
             if epoch == record["epoch"] and trial.rung(index) is None and self.study.pruning:
                 values = {name: record["metrics"][name] for name in self.study.objectives}
                 costs = costs_of([values, *self._reached[index]], self.study.objectives)
-                went_on = trial.is_baseline or goes_on(costs[0], costs[1:], self.study.pruning.keep)
+                went_on = (
+                    trial.is_baseline
+                    or goes_on(costs[0], costs[1:], self.study.pruning.keep)
+                    or (self.study.pruning.cautious and is_spared(costs[0], *self._complete_costs(index)))
+                )
                 self.journal.record(trial, f"rung_{index}", {"epoch": epoch, "values": values, "went_on": went_on})
                 self._reached[index].append(values)
                 if not went_on:
                     self.journal.prune(trial)
         return trial.state == "running"
+
+    def _complete_costs(self, rung_index: int) -> tuple[Floats, Floats]:
+        """The complete trials' costs at that rung, and at their end."""
+        pairs = [
+            (rung["values"], trial.metrics)
+            for trial in self.trials
+            if (rung := trial.rung(rung_index)) and trial.state == "complete"
+        ]
+        objectives = self.study.objectives
+        return costs_of([early for early, _ in pairs], objectives), costs_of([late for _, late in pairs], objectives)

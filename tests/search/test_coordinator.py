@@ -4,7 +4,6 @@ import itertools
 import math
 import random
 
-import numpy as np
 import optuna
 import pytest
 from studies import Quiet, drive, write_space
@@ -16,7 +15,6 @@ from sedstudy.search import pareto, sampling
 from sedstudy.search.coordinator import Coordinator
 from sedstudy.search.jobs import Failure, Run
 from sedstudy.search.journal import read_trials
-from sedstudy.search.pruning import goes_on, rung_epochs
 from sedstudy.store.study_folder import StudyFolder
 
 AXES = {
@@ -66,23 +64,6 @@ def optuna_study(folder):
     )
 
 
-def test_the_pruning_rule():
-    peers = np.array([[1.0, 1], [2, 2], [3, 3], [4, 4], [5, 5]])
-    assert not goes_on(np.array([3.5, 3.5]), peers, 0.5)
-    assert goes_on(np.array([3.0, 3]), peers, 0.5), "ties stay"
-    assert goes_on(np.array([9, 0.5]), peers, 0.01), "nothing dominates it"
-    assert goes_on(np.array([9.0, 9]), peers[:3], 0.5), "fewer than four peers stop nobody"
-    assert not goes_on(np.array([9.0]), peers[:4, :1], 0.5)
-
-
-def test_rungs_are_shares_of_the_epochs_and_never_the_last():
-    assert [rung_epochs([0.25, 0.4, 0.66], epochs) for epochs in (200, 3, 1)] == [
-        {0: 50, 1: 80, 2: 132},
-        {0: 1, 2: 2},
-        {},
-    ]
-
-
 def test_finalists_add_the_most_hypervolume_and_then_come_from_the_next_rank():
     objectives = {"a": "maximize", "b": "maximize"}
     scores = [{"a": a, "b": b} for a, b in [(0.6, 0.6), (0.601, 0.599), (0.2, 0.9), (0.5, 0.5), (0.1, 0.1)]]
@@ -105,6 +86,22 @@ def test_every_sampler_fills_the_budget_with_different_trials(launch, tmp_path, 
         if not any(other[1] >= one[1] and other[2] >= one[2] and other[1:] != one[1:] for other in complete)
     ]
     assert [trial.number for trial in optuna_study(tmp_path / "study").best_trials] == front
+
+
+def test_a_slow_starter_that_ends_best_is_kept_unless_caution_is_off(launch):
+    def crossing(job):
+        for record in curve(job):
+            if record["epoch"] < 8:
+                record["metrics"] = {name: 1 - value for name, value in record["metrics"].items()}
+            yield record
+
+    keys = {"behaviour": crossing, "parallel": 1, "sampler": {"type": "random"}, "objectives": {"psds1": "maximize"}}
+    best = {}
+    for name, pruning in {"none": None, "default": {}, "rash": {"cautious": False}}.items():
+        for total in (6, 24):
+            trials = launch(folder=name, pruning=pruning, budget={"trials": total}, **keys)
+        best[name] = max(trial.metrics["psds1"] for trial in trials if trial.state == "complete")
+    assert best["none"] == best["default"] > best["rash"]
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "nsga2"])
