@@ -17,7 +17,7 @@ import pandas as pd
 from sedstudy import api
 from sedstudy.config.space_file import Pruning
 from sedstudy.search.pareto import hypervolume
-from sedstudy.search.pruning import goes_on, is_spared, rung_epochs
+from sedstudy.search.pruning import rung_epochs, survives
 
 CURVES = Path(__file__).parent / "curves"
 ORDERS = 100
@@ -39,18 +39,17 @@ def load(folder):
     return studies
 
 
-def replay(costs, order, rungs, keep, cautious):
+def replay(costs, order, pruning):
     """The trials that run to the end, and the share of all epochs that is trained. Trials run one at a time."""
+    rungs = rung_epochs(pruning.rungs, costs.shape[1])
     reached, complete, epochs = {index: [] for index in rungs}, [], 0
     for trial in order:
         for index, epoch in rungs.items():
             peers = reached[index].copy()
             reached[index].append(trial)
-            # The first trial is the baseline, which has no peers and so is never pruned.
             at_rung = costs[:, epoch - 1]
-            if not goes_on(at_rung[trial], at_rung[peers], keep) and not (
-                cautious and is_spared(at_rung[trial], at_rung[complete], costs[complete, -1])
-            ):
+            # The first trial is the baseline, which has no peers and so is never pruned.
+            if not survives(pruning, at_rung[trial], at_rung[peers], at_rung[complete], costs[complete, -1]):
                 epochs += epoch
                 break
         else:
@@ -59,18 +58,14 @@ def replay(costs, order, rungs, keep, cautious):
     return complete, epochs / costs[..., 0].size
 
 
-def by_the_rule(costs, order, pruning):
-    return replay(costs, order, rung_epochs(pruning.rungs, costs.shape[1]), pruning.keep, pruning.cautious)
-
-
 def with_rivals(costs, order):
     """Fewer trials get as many epochs as the default rule used."""
-    default, rash = by_the_rule(costs, order, DEFAULT), Pruning(cautious=False)
+    default, rash = replay(costs, order, DEFAULT), Pruning(cautious=False)
     fewer = order[: round(default[1] * len(costs))]
     return {
         "default": default,
-        "not_cautious": by_the_rule(costs, order, rash),
-        "halving_on_the_sum": by_the_rule(costs.sum(2, keepdims=True), order, rash),
+        "not_cautious": replay(costs, order, rash),
+        "halving_on_the_sum": replay(costs.sum(2, keepdims=True), order, rash),
         "fewer_trials": (fewer, len(fewer) / len(costs)),
     }
 
@@ -90,7 +85,7 @@ def with_candidates(costs, order):
     # No rung lies at 0.1, where the warm-up ends.
     ladders = [rungs for size in (2, 3, 4) for rungs in itertools.combinations((0.2, 0.3, 0.4, 0.5, 0.7), size)]
     return {
-        f"rungs {rungs}, keep {keep}": by_the_rule(costs, order, Pruning(rungs=rungs, keep=keep))
+        f"rungs {rungs}, keep {keep}": replay(costs, order, Pruning(rungs=rungs, keep=keep))
         for rungs, keep in itertools.product(ladders, (0.2, 0.25, 0.33, 0.5))
     }
 

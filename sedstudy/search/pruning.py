@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
+from sedstudy.config.space_file import Pruning
 from sedstudy.metrics.events import Floats
 from sedstudy.search.pareto import pareto_ranks
 
@@ -18,6 +19,11 @@ def rung_epochs(rungs: Sequence[float], epochs: int) -> dict[int, int]:
     for index, share in enumerate(rungs):
         by_epoch.setdefault(max(int(share * epochs + 0.5), 1), index)
     return {index: epoch for epoch, index in by_epoch.items() if epoch < epochs}
+
+
+def survives(pruning: Pruning, own: Floats, peers: Floats, at_rung: Floats, at_end: Floats) -> bool:
+    """The whole rule. `peers` reached this rung before, and `at_rung` and `at_end` are the complete trials' costs."""
+    return goes_on(own, peers, pruning.keep) or (pruning.cautious and is_spared(own, at_rung, at_end))
 
 
 def goes_on(own: Floats, peers: Floats, keep: float) -> bool:
@@ -38,6 +44,6 @@ def is_spared(own: Floats, at_rung: Floats, at_end: Floats) -> bool:
 
 def rank_agreement(early: Floats, late: Floats) -> float:
     """Spearman's correlation, as a mean over the objectives. One on which all trials tie counts as 0."""
-    first, second = (rankdata(costs, axis=0) - (len(costs) + 1) / 2 for costs in (early, late))
+    first, second = (pd.DataFrame(costs).rank().to_numpy() - (len(costs) + 1) / 2 for costs in (early, late))
     scale = np.sqrt((first**2).sum(0) * (second**2).sum(0))
     return float(np.divide((first * second).sum(0), scale, out=np.zeros_like(scale), where=scale > 0).mean())

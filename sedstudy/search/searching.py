@@ -9,7 +9,7 @@ from sedstudy.metrics.events import Floats
 from sedstudy.search.jobs import MACHINE_FAULTS, Job, Run
 from sedstudy.search.journal import Journal, Trial, standing_trials
 from sedstudy.search.pareto import costs_of
-from sedstudy.search.pruning import goes_on, is_spared, rung_epochs
+from sedstudy.search.pruning import rung_epochs, survives
 from sedstudy.search.sampling import Proposer
 from sedstudy.store.run_folder import Record
 from sedstudy.store.study_folder import StudyFolder
@@ -92,11 +92,8 @@ class Search:
             if epoch == record["epoch"] and trial.rung(index) is None and self.study.pruning:
                 values = {name: record["metrics"][name] for name in self.study.objectives}
                 costs = costs_of([values, *self._reached[index]], self.study.objectives)
-                went_on = (
-                    trial.is_baseline
-                    or goes_on(costs[0], costs[1:], self.study.pruning.keep)
-                    or (self.study.pruning.cautious and is_spared(costs[0], *self._complete_costs(index)))
-                )
+                complete = self._complete_costs(index)
+                went_on = trial.is_baseline or survives(self.study.pruning, costs[0], costs[1:], *complete)
                 self.journal.record(trial, f"rung_{index}", {"epoch": epoch, "values": values, "went_on": went_on})
                 self._reached[index].append(values)
                 if not went_on:
