@@ -13,7 +13,7 @@ parameters:
   model.dropout: 0.1
   model.norm_momentum: 0.1
   train.epochs: 20
-  train.steps_per_epoch: 60  # twice quick.yaml's, since augmented and dynamic networks learn more slowly
+  train.steps_per_epoch: 60  # twice quick.yaml's, to give augmented and dynamic networks time
   train.batch_strong: 8
   train.batch_weak: 8
   loss.consistency.weight: 0  # the teacher and the unlabeled clips would more than double the time
