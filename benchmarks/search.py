@@ -20,7 +20,8 @@ from sedstudy.search.pareto import hypervolume
 from sedstudy.search.pruning import rung_epochs, survives
 
 CURVES = Path(__file__).parent / "curves"
-ORDERS = 100
+ORDERS, ORDERS_WHEN_CHOOSING = 500, 200
+WORKERS = (2, 8, 16)
 DEFAULT = Pruning()
 
 
@@ -39,23 +40,26 @@ def load(folder):
     return studies
 
 
-def replay(costs, order, pruning):
-    """The trials that run to the end, and the share of all epochs that is trained. Trials run one at a time."""
-    rungs = rung_epochs(pruning.rungs, costs.shape[1])
-    reached, complete, epochs = {index: [] for index in rungs}, [], 0
-    for trial in order:
-        for index, epoch in rungs.items():
-            peers = reached[index].copy()
-            reached[index].append(trial)
-            at_rung = costs[:, epoch - 1]
-            # The first trial is the baseline, which has no peers and so is never pruned.
-            if not survives(pruning, at_rung[trial], at_rung[peers], at_rung[complete], costs[complete, -1]):
-                epochs += epoch
-                break
-        else:
+def replay(costs, order, pruning, parallel=1):
+    """The trials that run to the end, and the share of all epochs that is trained. All workers are equally fast."""
+    length = costs.shape[1]
+    reached = {epoch: [] for epoch in rung_epochs(pruning.rungs, length).values()}
+    waiting, running, complete, trained = list(order), [], [], dict.fromkeys(order, 0)
+
+    def goes_on(trial, epoch):
+        at_rung, peers = costs[:, epoch - 1], reached[epoch].copy()
+        reached[epoch].append(trial)
+        # The first trial is the baseline, which has no peers and so is never pruned.
+        return survives(pruning, at_rung[trial], at_rung[peers], at_rung[complete], costs[complete, -1])
+
+    while waiting or running:
+        trial = waiting.pop(0) if waiting and len(running) < parallel else running.pop(0)
+        trained[trial] += 1
+        if trained[trial] == length:
             complete.append(trial)
-            epochs += costs.shape[1]
-    return complete, epochs / costs[..., 0].size
+        elif trained[trial] not in reached or goes_on(trial, trained[trial]):
+            running.append(trial)
+    return complete, sum(trained.values()) / costs[..., 0].size
 
 
 def with_rivals(costs, order):
@@ -67,37 +71,48 @@ def with_rivals(costs, order):
         "not_cautious": replay(costs, order, rash),
         "halving_on_the_sum": replay(costs.sum(2, keepdims=True), order, rash),
         "fewer_trials": (fewer, len(fewer) / len(costs)),
+        **{f"default_on_{count}_workers": replay(costs, order, DEFAULT, count) for count in WORKERS},
     }
 
 
-def judge(costs, replays):
+def judge(costs, replays, orders):
     """Means over the orders, for each rule in `replays(costs, order)`."""
     final, origin = costs[:, -1], np.zeros(costs.shape[2])
     whole, best, random, rows = hypervolume(final, origin), (-final).prod(1).argmax(), np.random.default_rng(0), []
-    for _ in range(ORDERS):
+    for _ in range(orders):
         for name, (complete, share) in replays(costs, [0, *(1 + random.permutation(len(costs) - 1))]).items():
             rows.append((name, hypervolume(final[complete], origin) / whole, share, best not in complete))
     columns = ["rule", "hypervolume_share", "epochs_share", "best_trial_lost"]
     return pd.DataFrame(rows, columns=columns).groupby("rule").mean()
 
 
+def judge_all(folder, replays, orders):
+    studies = load(folder)
+    with multiprocessing.Pool() as pool:
+        judged = pool.starmap(judge, [(costs, replays, orders) for costs in studies.values()], chunksize=1)
+    return pd.concat(judged, keys=studies, names=["study"])
+
+
+def mean_over_tables(results):
+    """A table with several seeds counts once."""
+    by_table = results.rename(lambda study: study.split()[0], level="study").groupby(["study", "rule"]).mean()
+    return by_table.groupby("rule").mean()
+
+
 def with_candidates(costs, order):
     # No rung lies at 0.1, where the warm-up ends.
-    ladders = [rungs for size in (2, 3, 4) for rungs in itertools.combinations((0.2, 0.3, 0.4, 0.5, 0.7), size)]
+    tenths = [range(first, last + 1, step) for first in (2, 3) for last in (7, 8, 9) for step in (1, 2)]
+    tenths += [(2, 3, 7), (2, 3, 4, 7), (2, 3, 5, 7), (2, 3, 4, 6, 8)]
+    ladders = sorted({tuple(tenth / 10 for tenth in ladder) for ladder in tenths})
     return {
         f"rungs {rungs}, keep {keep}": replay(costs, order, Pruning(rungs=rungs, keep=keep))
-        for rungs, keep in itertools.product(ladders, (0.2, 0.25, 0.33, 0.5))
+        for rungs, keep in itertools.product(ladders, (0.25, 0.33, 0.4, 0.5))
     }
 
 
 def choose():
     """Lists the candidates that no other beats. The default is the cheapest that keeps 0.98 of the hypervolume."""
-    studies = load("chosen_on")
-    with multiprocessing.Pool() as pool:
-        judged = pool.starmap(judge, [(costs, with_candidates) for costs in studies.values()], chunksize=1)
-    # A table with several seeds counts once.
-    by_table = pd.concat(judged, keys=[name.split()[0] for name in studies], names=["table"]).groupby(["table", "rule"])
-    table = by_table.mean().groupby("rule").mean().sort_values("epochs_share")
+    table = mean_over_tables(judge_all("chosen_on", with_candidates, ORDERS_WHEN_CHOOSING)).sort_values("epochs_share")
     print(table[table.hypervolume_share > table.hypervolume_share.cummax().shift(fill_value=0)].round(3).to_string())
 
 
@@ -114,10 +129,8 @@ if __name__ == "__main__":
         choose()
     else:
         folder = "chosen_on" if arguments.chosen_on else "held_out"
-        results = pd.concat(
-            {name: judge(costs, with_rivals) for name, costs in load(folder).items()}, names=["study"]
-        ).round(4)
-        means = results.groupby("rule").mean().round(4).to_dict("index")
+        results = judge_all(folder, with_rivals, ORDERS).round(4)
+        means = mean_over_tables(results).round(4).to_dict("index")
         by_study = results.xs("default", level="rule").to_dict("index")
         summary = {"rule": DEFAULT.model_dump(), **means.pop("default"), **means, "by_study": by_study}
         print(json.dumps(summary) if arguments.json else results.to_string())

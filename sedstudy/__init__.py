@@ -1,3 +1,3 @@
 """Hyperparameter studies for sound event detection. The Python interface is `sedstudy.api`."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from sedstudy.config.space_file import Pruning
 from sedstudy.metrics.events import Floats
@@ -35,15 +34,22 @@ def goes_on(own: Floats, peers: Floats, keep: float) -> bool:
 
 
 def is_spared(own: Floats, at_rung: Floats, at_end: Floats) -> bool:
-    """Whether the complete trials, with those costs at this rung and at their end, speak against stopping here."""
+    """Whether the complete trials, with those costs at this rung and at their end, fail to vouch for stopping here."""
     if len(at_end) < MIN_PEERS:
-        return False
+        return True
     front_at_rung = at_rung[pareto_ranks(at_end) == 0]
     return bool((own <= front_at_rung).all(1).any()) or rank_agreement(at_rung, at_end) < MIN_AGREEMENT
 
 
 def rank_agreement(early: Floats, late: Floats) -> float:
     """Spearman's correlation, as a mean over the objectives. One on which all trials tie counts as 0."""
-    first, second = (pd.DataFrame(costs).rank().to_numpy() - (len(costs) + 1) / 2 for costs in (early, late))
+    first, second = _centred_ranks(early), _centred_ranks(late)
     scale = np.sqrt((first**2).sum(0) * (second**2).sum(0))
     return float(np.divide((first * second).sum(0), scale, out=np.zeros_like(scale), where=scale > 0).mean())
+
+
+def _centred_ranks(costs: Floats) -> Floats:
+    """In each column, how many values are lower less how many are higher."""
+    pairs = zip(np.sort(costs.T), costs.T, strict=True)
+    counts = [ordered.searchsorted(column) + ordered.searchsorted(column, "right") for ordered, column in pairs]
+    return np.column_stack(counts) - float(len(costs))

@@ -88,18 +88,19 @@ def test_every_sampler_fills_the_budget_with_different_trials(launch, tmp_path, 
     assert [trial.number for trial in optuna_study(tmp_path / "study").best_trials] == front
 
 
-def test_a_slow_starter_that_ends_best_is_kept_unless_caution_is_off(launch):
+@pytest.mark.parametrize("parallel", [1, 24])
+def test_a_slow_starter_that_ends_best_is_kept_unless_caution_is_off(launch, parallel):
     def crossing(job):
         for record in curve(job):
             if record["epoch"] < 8:
                 record["metrics"] = {name: 1 - value for name, value in record["metrics"].items()}
             yield record
 
-    keys = {"behaviour": crossing, "parallel": 1, "sampler": {"type": "random"}, "objectives": {"psds1": "maximize"}}
+    keys = {"behaviour": crossing, "sampler": {"type": "random"}, "objectives": {"psds1": "maximize"}}
     best = {}
     for name, pruning in {"none": None, "default": {}, "rash": {"cautious": False}}.items():
-        for total in (6, 24):
-            trials = launch(folder=name, pruning=pruning, budget={"trials": total}, **keys)
+        for total in (6, 24) if parallel == 1 else (24,):
+            trials = launch(folder=name, pruning=pruning, parallel=parallel, budget={"trials": total}, **keys)
         best[name] = max(trial.metrics["psds1"] for trial in trials if trial.state == "complete")
     assert best["none"] == best["default"] > best["rash"]
 

@@ -20,8 +20,8 @@ def test_a_rung_stops_nobody_while_its_ranks_do_not_foretell_the_end():
     assert not is_spared(WORST, PEERS, PEERS)
     assert is_spared(WORST, PEERS, PEERS[::-1])
     assert is_spared(WORST, np.zeros((5, 2)), PEERS), "all tied at the rung"
-    assert not is_spared(WORST, PEERS[:3], PEERS[:3][::-1]), "three complete trials are no evidence"
-    assert not is_spared(WORST, PEERS[:0], PEERS[:0])
+    assert is_spared(WORST, PEERS[:3], PEERS[:3]), "three complete trials are no evidence"
+    assert is_spared(WORST, PEERS[:0], PEERS[:0])
 
 
 def test_a_trial_is_spared_if_one_on_the_front_was_no_better_at_that_rung():
