@@ -87,15 +87,6 @@ def command(capsys, monkeypatch):
 @pytest.fixture(scope="session")
 def tiny_encoder(tmp_path_factory):
     """The folder of an untrained Audio Spectrogram Transformer."""
-    import torch
-    import transformers
+    from encoders import save_encoder
 
-    folder = tmp_path_factory.mktemp("encoder")
-    torch.manual_seed(0)
-    sizes = {"num_mel_bins": 36, "max_length": 1024}
-    config = transformers.ASTConfig(
-        hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8, **sizes
-    )
-    transformers.ASTModel(config).save_pretrained(folder)
-    transformers.ASTFeatureExtractor(**sizes).save_pretrained(folder)
-    return folder
+    return save_encoder(tmp_path_factory.mktemp("encoder"), "ast")

@@ -10,6 +10,7 @@ from sedstudy.api import identity
 from sedstudy.data.dataset import Dataset
 from sedstudy.data.loading import load_dataset
 from sedstudy.errors import InputError
+from sedstudy.features.embeddings import is_same_origin
 from sedstudy.features.inputs import input_options, prepare_inputs
 from sedstudy.files import read_json, write_json
 from sedstudy.inference.forward import score_recordings
@@ -104,7 +105,8 @@ def _score(study: Study, shortlist: list[dict[str, Any]], dataset: Dataset, prog
     with progress.task("Scoring the test split", len(runs)) as advance:
         for entry, run, settings in zip(shortlist, runs, all_settings, strict=True):
             result, own_inputs = run.result() or {}, inputs[input_options(settings)]
-            if settings["embeddings.source"] != "arrays" and own_inputs.embedding_origin != result["embedding_origin"]:
+            same_origin = is_same_origin(result["embedding_origin"], own_inputs.embedding_origin)
+            if settings["embeddings.source"] != "arrays" and not same_origin:
                 raise InputError(
                     f"The encoder '{settings['embeddings.source']}' has other weights than the study was trained with."
                 )

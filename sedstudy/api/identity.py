@@ -20,6 +20,7 @@ from sedstudy.data.annotators import compare_annotators
 from sedstudy.data.dataset import Dataset
 from sedstudy.data.summary import summarise
 from sedstudy.errors import InputError, some_of
+from sedstudy.features.embeddings import is_same_origin
 from sedstudy.files import digest_of, read_json, write_json
 from sedstudy.store.study_folder import FORMAT_VERSION, LOCK, MANIFEST, StudyFolder
 from sedstudy.training.catalogue import CATALOGUE
@@ -97,7 +98,9 @@ def write_study(folder: StudyFolder, plan: Plan, data: TrialData) -> None:
         write_json(folder.data_file("annotators"), compare_annotators(dataset.parts["crowd"], dataset.classes))
         truth, _ = dataset.truth("validation", plan.space.baseline.settings["eval.annotators"])
         write_json(folder.data_file("validation"), truth.to_json())
-    elif changed := [source for source, origin in embeddings.items() if stored["embeddings"].get(source) != origin]:
+    elif changed := [
+        name for name, origin in embeddings.items() if not is_same_origin(stored["embeddings"].get(name), origin)
+    ]:
         _refuse(folder, [f"the embeddings from '{source}' have changed" for source in changed])
     manifest = stored or {
         "format_version": FORMAT_VERSION,

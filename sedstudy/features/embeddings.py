@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from safetensors import SafetensorError
 
 from sedstudy.data.audio import Samples, resampled_blocks
-from sedstudy.errors import InputError, nearest
+from sedstudy.errors import InputError, nearest, some_of
 from sedstudy.options import option
 
 NONE, ARRAYS = "none", "arrays"
@@ -21,6 +22,9 @@ WHISPER, AST = "whisper", "audio-spectrogram-transformer"
 ENCODED_SECONDS = 10
 # Whisper's and the AST's own mel frames.
 MEL_HOP_SECONDS, MEL_WINDOW_SECONDS = 0.01, 0.025
+# Only pretraining uses this weight. Where a checkpoint lacks it, each load draws it anew.
+MASK_WEIGHT = "masked_spec_embed"
+WHOLE, WITHOUT_MASK = "-whole", "-without-mask"
 
 
 @dataclass(frozen=True)
@@ -85,10 +89,10 @@ class Encoder:
         transformers.logging.disable_progress_bar()
         try:
             self.extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
-            model = transformers.AutoModel.from_pretrained(
-                name, trust_remote_code=False, use_safetensors=True, dtype=torch.float32
+            model, loading = transformers.AutoModel.from_pretrained(
+                name, trust_remote_code=False, use_safetensors=True, dtype=torch.float32, output_loading_info=True
             )
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise InputError(
                 f"embeddings.source: cannot load the encoder '{name}' ({str(error).splitlines()[0]})."
             ) from None
@@ -100,11 +104,12 @@ class Encoder:
                 f"embeddings.layer is {options.layer}, but '{name}' has {self.config.num_hidden_layers} layers."
             )
         self.cells = self._count_cells()
-        model = model.encoder if self.config.model_type == WHISPER else model
-        digest = hashlib.sha256()
-        for tensor in model.state_dict().values():
-            digest.update(tensor.contiguous().numpy())
-        self.digest = digest.hexdigest()[:24]
+        part = "encoder" if self.config.model_type == WHISPER else ""
+        model, missing = model.get_submodule(part), set(loading["missing_keys"])
+        if random := [key for key, _ in model.named_parameters(part) if key in missing - {MASK_WEIGHT}]:
+            raise InputError(f"embeddings.source: the checkpoint of '{name}' lacks weights ({some_of(random, 3)}).")
+        self.digest = _digest_of_weights(model, missing & {MASK_WEIGHT})
+        self.origin = self.digest + (WITHOUT_MASK if MASK_WEIGHT in missing else WHOLE)
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.model = model.eval().to(self.device)
 
@@ -144,6 +149,21 @@ class Encoder:
         else:
             step, first_centre = math.prod(self.config.conv_stride) / rate, MEL_WINDOW_SECONDS / 2
         return rows.float().cpu().numpy(), first_centre + (np.arange(len(rows) + 1) - 0.5) * step
+
+
+def _digest_of_weights(model: torch.nn.Module, left_out: set[str]) -> str:
+    digest = hashlib.sha256()
+    for key, tensor in model.state_dict().items():
+        if key not in left_out:
+            digest.update(tensor.contiguous().numpy())
+    return digest.hexdigest()[:24]
+
+
+def is_same_origin(stored: str | None, present: str | None) -> bool:
+    """Before 0.3.0 an encoder's origin was a bare digest. It took in a drawn mask weight, and then proves nothing."""
+    if stored and present and not stored.endswith((WHOLE, WITHOUT_MASK)):
+        return present.endswith(WITHOUT_MASK) or present.removesuffix(WHOLE) == stored
+    return stored == present
 
 
 def _stretches(blocks: Iterable[Samples], length: float) -> Iterator[Samples]:

@@ -99,4 +99,4 @@ def _encoder_recipe(options: EmbeddingOptions) -> tuple[Recipe, str]:
     settings = [encoder.digest, encoder.extractor.to_json_string(), options.layer, options.frame_seconds, encoder.cells]
     return Recipe(
         f"Encoding with {options.source}", settings, "<f2", lambda clip: encoder.blocks(clip.path), parallel=False
-    ), encoder.digest
+    ), encoder.origin

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from sedstudy.data.audio import duration_of
 from sedstudy.errors import InputError
-from sedstudy.features.embeddings import ARRAYS, NONE, Encoder, array_blocks
+from sedstudy.features.embeddings import ARRAYS, NONE, Encoder, array_blocks, is_same_origin
 from sedstudy.features.inputs import Recording, input_options
 from sedstudy.features.mel import mel_blocks
 from sedstudy.inference.forward import score_recordings
@@ -92,7 +92,7 @@ class Model:
         self._mel, self._embedding = input_options(self.settings)
         self._embedding_width = description["sizes"]["embedding"]
         self._encoder = None if self._embedding.source in (NONE, ARRAYS) else Encoder(self._embedding)
-        if self._encoder and self._encoder.digest != description["embedding_origin"]:
+        if self._encoder and not is_same_origin(description["embedding_origin"], self._encoder.origin):
             raise InputError(
                 f"The encoder '{self._embedding.source}' has other weights than the model was trained with."
             )

@@ -14,6 +14,7 @@ from studies import launch_here, write_space
 
 from sedstudy import api
 from sedstudy.inference.model import read_description
+from sedstudy.report.result_tables import class_table
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +35,7 @@ def rewritten(model, path, **changes):
 def test_predict_then_evaluate_gives_what_test_recorded(kind, own_corpus, tmp_path, tiny_encoder):
     parameters = {
         "tuned post-processing": {"post.type": "tuned"},
-        "encoder": {"embeddings.source": str(tiny_encoder)},
+        "encoder": {"embeddings.source": tiny_encoder},
         "arrays": {"embeddings.source": "arrays"},
     }[kind]
     if kind == "arrays":
@@ -70,6 +71,7 @@ def test_predict_then_evaluate_gives_what_test_recorded(kind, own_corpus, tmp_pa
         assert from_scores.per_class[name] == pytest.approx(recorded["per_class"][name], abs=1e-4)
     assert from_events.metrics == pytest.approx({name: recorded["metrics"][name] for name in from_events.metrics})
     assert max(recorded["per_class"]["psds2"].values()) > 0
+    assert ("cross-validated" in class_table(study, 0).note) == (kind == "tuned post-processing")
 
 
 def test_any_rate_channels_and_length_and_an_unreadable_file(command, model, tmp_path):

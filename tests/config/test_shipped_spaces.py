@@ -34,7 +34,7 @@ def test_every_searched_option_changes_what_is_trained_or_scored(name, corpus, t
     }
     overrides = {key: value for key, value in shrunk.items() if key not in searched}
     if "embeddings.source" in searched:
-        overrides["embeddings.source"] = {"values": ["none", str(tiny_encoder)]}
+        overrides["embeddings.source"] = {"values": ["none", tiny_encoder]}
     plan = plan_for(name, corpus, overrides)
     space, data, outcomes = plan.space, plan.trial_data(Quiet()), {}
     assert not space.dropped

@@ -8,6 +8,7 @@ import pytest
 import soundfile
 import torch
 import torchaudio
+from encoders import save_encoder
 from studies import Quiet, write_space
 
 from sedstudy.data import audio
@@ -156,29 +157,9 @@ def test_arrays_at_any_rate_land_on_the_grid(tmp_path, rows):
     np.testing.assert_allclose(aligned[:, 0], (np.arange(100) + 0.5) / 10, atol=5 / rows + 0.01)
 
 
-def untrained_encoder(kind):
-    """Its model and feature extractor."""
-    import transformers
-
-    torch.manual_seed(0)
-    small = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
-    if kind == "whisper":
-        sizes = {f"{half}_{name}": 1 for half in ("encoder", "decoder") for name in ("layers", "attention_heads")}
-        config = transformers.WhisperConfig(d_model=8, init_std=0.2, **sizes)
-        return transformers.WhisperModel(config), transformers.WhisperFeatureExtractor()
-    if kind == "wav2vec2":
-        local = {"feat_extract_norm": "layer", "num_conv_pos_embeddings": 3, "num_conv_pos_embedding_groups": 1}
-        config = transformers.Wav2Vec2Config(conv_dim=[8] * 7, **small, **local)
-        return transformers.Wav2Vec2Model(config), transformers.Wav2Vec2FeatureExtractor(do_normalize=False)
-    sizes = {"num_mel_bins": 36, "max_length": {"ast": 1024, "ast for short clips": 128}[kind]}
-    return transformers.ASTModel(transformers.ASTConfig(**small, **sizes)), transformers.ASTFeatureExtractor(**sizes)
-
-
 @pytest.mark.parametrize("kind", ["ast", "ast for short clips", "whisper", "wav2vec2"])
 def test_an_encoders_embeddings_line_up_with_the_audio(kind, tmp_path):
-    for part in untrained_encoder(kind):
-        part.save_pretrained(tmp_path / "encoder")
-    encoder = Encoder(EmbeddingOptions(str(tmp_path / "encoder"), layer=0))
+    encoder = Encoder(EmbeddingOptions(save_encoder(tmp_path / "encoder", kind), layer=0))
     noise = np.random.default_rng(0).normal(0, 0.01, 25 * 16_000)
     times = np.arange(len(noise)) / 16_000
     burst = noise + np.where(abs(times - 22.5) < 0.3, 0.3 * np.sin(2 * np.pi * 1000 * times), 0)
@@ -199,4 +180,25 @@ def test_an_encoders_embeddings_line_up_with_the_audio(kind, tmp_path):
 def test_an_encoder_that_cannot_be_had_is_refused_with_the_way_out(source, message, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(InputError, match=message):
+        Encoder(EmbeddingOptions(source))
+
+
+@pytest.mark.parametrize("kind", ["ast", "whisper", "wav2vec2"])
+def test_a_checkpoint_with_gaps_is_refused_and_not_filled_at_random(kind, tmp_path):
+    source = save_encoder(tmp_path, kind, without=["encoder.layer", "layers."])
+    with pytest.raises(InputError, match="lacks weights"):
+        Encoder(EmbeddingOptions(source))
+
+
+def test_whisper_needs_no_decoder(tmp_path):
+    sources = [save_encoder(tmp_path / "whole", "whisper"), save_encoder(tmp_path / "half", "whisper", ["decoder."])]
+    assert len({Encoder(EmbeddingOptions(source)).origin for source in sources}) == 1
+
+
+@pytest.mark.parametrize("damaged", ["model.safetensors", "config.json"])
+def test_a_cut_off_or_misfitting_checkpoint_is_refused(damaged, tmp_path):
+    source, file = save_encoder(tmp_path, "ast"), tmp_path / damaged
+    content = file.read_bytes()
+    file.write_bytes(content.replace(b'size": 8', b'size": 4') if damaged == "config.json" else content[:-100])
+    with pytest.raises(InputError, match="cannot load the encoder"):
         Encoder(EmbeddingOptions(source))
