@@ -101,19 +101,18 @@ def mean_over_tables(results):
 
 def with_candidates(costs, order):
     # No rung lies at 0.1, where the warm-up ends.
-    tenths = [range(first, last + 1, step) for first in (2, 3) for last in (7, 8, 9) for step in (1, 2)]
-    tenths += [(2, 3, 7), (2, 3, 4, 7), (2, 3, 5, 7), (2, 3, 4, 6, 8)]
-    ladders = sorted({tuple(tenth / 10 for tenth in ladder) for ladder in tenths})
+    tenths = [range(2, 9), range(3, 9), (2, 4, 6, 8), (2, 4, 6), (2, 3, 7), (3, 5, 7), (4, 6, 8)]
+    ladders = [tuple(tenth / 10 for tenth in ladder) for ladder in tenths]
     return {
         f"rungs {rungs}, keep {keep}": replay(costs, order, Pruning(rungs=rungs, keep=keep))
-        for rungs, keep in itertools.product(ladders, (0.25, 0.33, 0.4, 0.5))
+        for rungs, keep in itertools.product(ladders, (0.25, 0.33, 0.4))
     }
 
 
 def choose():
     """Lists the candidates that no other beats. The default is the cheapest that keeps 0.98 of the hypervolume."""
     table = mean_over_tables(judge_all("chosen_on", with_candidates, ORDERS_WHEN_CHOOSING)).sort_values("epochs_share")
-    print(table[table.hypervolume_share > table.hypervolume_share.cummax().shift(fill_value=0)].round(3).to_string())
+    print(table[table.hypervolume_share > table.hypervolume_share.cummax().shift(fill_value=0)].round(4).to_string())
 
 
 if __name__ == "__main__":

@@ -12,6 +12,5 @@ parameters:
 baseline: {pooling.type: mean, model.attention: class}
 objectives: {psds1: maximize, psds2: maximize}
 sampler: {type: tpe, seed: 0}
-pruning: {rungs: [0.33, 0.45, 0.66], keep: 0.33}  # starts later than the default, because the warm-up lasts until 0.25
 budget: {trials: 64}
 confirm: {top: 4, seeds: 5}

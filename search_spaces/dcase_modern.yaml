@@ -18,6 +18,5 @@ parameters:
 baseline: {embeddings.source: none, model.block: plain}
 objectives: {psds1: maximize, psds2: maximize}
 sampler: {type: tpe, seed: 0}
-pruning: {rungs: [0.33, 0.45, 0.66], keep: 0.33}  # starts later than the default, because the warm-up lasts until 0.25
 budget: {trials: 96}
 confirm: {top: 4, seeds: 5}

@@ -31,8 +31,8 @@ class Sampler(Strict):
 
 
 class Pruning(Strict):
-    rungs: list[Annotated[Number, Field(gt=0, lt=1)]] = Field([0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8], min_length=1)
-    keep: Number = Field(0.4, gt=0, le=1)
+    rungs: list[Annotated[Number, Field(gt=0, lt=1)]] = Field([0.3, 0.5, 0.7], min_length=1)
+    keep: Number = Field(0.33, gt=0, le=1)
     cautious: bool = True
 
     @field_validator("rungs")

@@ -71,11 +71,11 @@ def test_a_changed_space_is_refused_with_the_difference(relaunch, own_study, ove
 
 def test_a_study_begun_under_other_pruning_defaults_resumes_with_its_own(relaunch, own_study):
     manifest = json.loads((own_study / MANIFEST).read_text())
-    manifest["space"]["pruning"] = {"rungs": [0.2, 0.3, 0.5], "keep": 0.33}
+    manifest["space"]["pruning"] = {"rungs": [0.2, 0.3, 0.7], "keep": 0.25}
     (own_study / MANIFEST).write_text(json.dumps(manifest))
     assert relaunch()[0] == 0
-    assert json.loads((own_study / MANIFEST).read_text())["space"]["pruning"]["keep"] == 0.33
-    assert [relaunch("--set", f"pruning.{change}")[0] for change in ("cautious=false", "keep=0.25")] == [2, 2]
+    assert json.loads((own_study / MANIFEST).read_text())["space"]["pruning"]["keep"] == 0.25
+    assert [relaunch("--set", f"pruning.{change}")[0] for change in ("cautious=false", "keep=0.33")] == [2, 2]
 
 
 def test_changed_data_is_refused_with_the_clips(relaunch, own_corpus):
