@@ -75,7 +75,7 @@ def find_idle(settings: Settings, dataset: Dataset) -> dict[str, Idle]:
     rule(unpooled, "there is neither a weak nor a consistency loss", "pooling.", "attention.", "model.attention")
     # Unless the epoch's length is given, that batch size still helps to set it.
     rule(not teaches and settings["train.steps_per_epoch"], "there is no consistency loss", "train.batch_unlabeled")
-    rule(not teaches and settings["eval.model"] == "student", "there is no teacher", "train.teacher_decay")
+    rule(not teaches and settings["eval.model"] != "teacher", "there is no teacher", "train.teacher_decay")
     rule(settings["optimizer.weight_decay"] == 0, "there is no weight decay", "optimizer.algorithm")
     rule(settings["optimizer.warmup"] == 1, "the warm-up never ends", "optimizer.decay")
     rule(settings["embeddings.source"] == NONE, "there are no embeddings", "embeddings.", but="embeddings.source")

@@ -51,7 +51,9 @@ class ConsistencyOptions:
 
 @dataclass
 class EvalOptions:
-    model: Literal["student", "teacher"] = option("student", "The weights that are scored and exported.")
+    model: Literal["student", "teacher", "average"] = option(
+        "student", "The weights that are scored and exported. `average` suits a rate that does not decay."
+    )
     segment: float = option(1.0, "Seconds per segment, for the segment metrics.", ge=0.01, le=3600)
     thresholds: float | Literal["tuned"] = option(
         0.5,

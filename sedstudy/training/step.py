@@ -15,6 +15,7 @@ from sedstudy.models.crowd import CROWD, CrowdLayer
 from sedstudy.models.detector import Detector, Prediction
 from sedstudy.models.losses import STRONG_LOSS, WEAK_LOSS
 from sedstudy.options import Settings, options_from
+from sedstudy.training.averaging import update_average
 from sedstudy.training.hardware import has_bf16
 from sedstudy.training.options import (
     ConsistencyOptions,
@@ -36,13 +37,14 @@ class MeanTeacher(torch.nn.Module):
         self.strong = options_from(settings, "loss.strong", StrongOptions)
         self.weak = options_from(settings, "loss.weak", WeakOptions)
         self.consistency = options_from(settings, "loss.consistency", ConsistencyOptions)
-        self.scores_teacher = options_from(settings, "eval", EvalOptions).model == "teacher"
+        self.scored_name = options_from(settings, "eval", EvalOptions).model
         self.bf16 = self.recipe.precision == "bf16" or (self.recipe.precision == "auto" and has_bf16(device))
 
         torch.manual_seed(self.recipe.seed)
         self.student = Detector(settings, sizes)
-        needs_teacher = self.consistency.weight > 0 or self.scores_teacher
+        needs_teacher = self.consistency.weight > 0 or self.scored_name == "teacher"
         self.teacher = copy.deepcopy(self.student).requires_grad_(False) if needs_teacher else None
+        self.average = copy.deepcopy(self.student).requires_grad_(False) if self.scored_name == "average" else None
         self.crowd: CrowdLayer = CROWD.build(settings, sizes)
         self.strong_loss, self.weak_loss = STRONG_LOSS.build(settings, sizes), WEAK_LOSS.build(settings, sizes)
         self.augmentations = torch.nn.ModuleList(
@@ -54,7 +56,7 @@ class MeanTeacher(torch.nn.Module):
 
     @property
     def scored(self) -> Detector:
-        return self.teacher if self.scores_teacher and self.teacher is not None else self.student
+        return getattr(self, self.scored_name)
 
     def _make_optimizer(self, device: torch.device) -> torch.optim.Optimizer:
         shared = [*self.student.parameters(), *self.strong_loss.parameters(), *self.weak_loss.parameters()]
@@ -84,6 +86,8 @@ class MeanTeacher(torch.nn.Module):
             decay = min(1 - 1 / (number + 1), self.recipe.teacher_decay)
             with torch.no_grad():
                 torch._foreach_lerp_(list(self.teacher.parameters()), list(self.student.parameters()), 1 - decay)
+        if self.average is not None:
+            update_average(self.average, self.student, number)
         return losses.detach()
 
     def augment(self, batch: Batch, random: np.random.Generator) -> Batch:

@@ -20,6 +20,7 @@ SETTINGS = {
     "model.rnn_size": 16,
     "model.dropout": 0.0,
     "crowd.type": "matrix",
+    "eval.model": "average",
     "optimizer.warmup": 0,
 }
 CUDA = torch.device("cuda")

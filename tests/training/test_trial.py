@@ -19,7 +19,7 @@ from sedstudy.training.trial import Diverged, run_trial
 CPU = torch.device("cpu")
 EVERYTHING = {
     f"augment.{name}.probability": 0.7 for name in ("mixup", "time_shift", "time_mask", "frequency_mask", "filter")
-} | {"crowd.type": "matrix"}
+} | {"crowd.type": "matrix", "eval.model": "average"}
 
 
 def prepared(tmp_path, corpus, parameters=None):
@@ -46,9 +46,9 @@ def test_a_tiny_network_learns_the_task(tmp_path, corpus):
     assert records[-1]["metrics"]["segment_f1_micro"] > 0.4
 
 
-@pytest.mark.parametrize("damaged", [0, 1, 2])
-def test_a_resumed_run_ends_bit_for_bit_as_an_undisturbed_one(tmp_path, corpus, damaged):
-    settings, data = prepared(tmp_path, corpus, EVERYTHING | {"train.epochs": 4})
+@pytest.mark.parametrize(("damaged", "model"), [(0, "student"), (0, "average"), (1, "teacher"), (2, "student")])
+def test_a_resumed_run_ends_bit_for_bit_as_an_undisturbed_one(tmp_path, corpus, damaged, model):
+    settings, data = prepared(tmp_path, corpus, EVERYTHING | {"train.epochs": 4, "eval.model": model})
     undisturbed, folder = train(settings, data, tmp_path / "undisturbed"), RunFolder(tmp_path / "killed")
     killed = run_trial(settings, data, folder.claim(settings))
     [next(killed) for _ in range(3)]
