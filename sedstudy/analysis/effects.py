@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sedstudy.analysis.design import design_trials
 from sedstudy.analysis.intervals import critical_t, half_width, verdict_of
-from sedstudy.analysis.naming import short_name, show_value
+from sedstudy.analysis.naming import short_name, show_value, show_values
 from sedstudy.analysis.study import Study
 from sedstudy.config.axis import Axis
 from sedstudy.metrics.events import Floats
@@ -34,13 +35,7 @@ class Effect:
 def effects_of(study: Study) -> tuple[list[Effect], str]:
     """The effects, and how they were found or why there are none."""
     space, plan = study.manifest["space"], study.confirmation_plan
-    in_design = [
-        trial
-        for trial in study.standing
-        if all(axis.contains(trial.chosen[axis.name]) for axis in study.axes if axis.name in trial.chosen)
-    ]
-    if study.off_axis_changes:
-        in_design = [trial for trial in in_design if not trial.is_baseline]
+    in_design = design_trials(study)
     reference = study.manifest["search"]["baseline"]
     whole_grid = space["sampler"]["type"] == "grid" and len(study.standing) >= study.manifest["search"]["size"]
     runs = [(trial.number, seed) for trial in in_design for seed in plan.get("seeds", ())]
@@ -126,23 +121,41 @@ def _terms(
                 (scale(point.get(axis.name, axis.low)) - scale(axis.low)) / (scale(axis.high) - scale(axis.low))
                 for point in points
             ]
-            mains[f"{short_name(axis.name)}: {axis.low:g} to {axis.high:g}"] = (np.array(positions) - 0.5) * applies
+            ends = " to ".join(show_values([axis.low, axis.high]))
+            mains[f"{short_name(axis.name)}: {ends}"] = (np.array(positions) - 0.5) * applies
             continue
-        levels = [
-            value for value in axis.values if any(axis.name in point and point[axis.name] == value for point in points)
-        ]
+        levels = _values_trained(axis, points)
         base = reference[axis.name] if reference.get(axis.name, ...) in levels else next(iter(levels), None)
-        for level in (level for level in levels if level != base):
+        labels = show_values(levels)
+        for level, label in ((level, label) for level, label in zip(levels, labels, strict=True) if level != base):
             # Centred, so that a main effect stays the mean over the other axes beside an interaction.
             column = (np.array([point.get(axis.name) == level for point in points]) - 1 / len(levels)) * applies
-            mains[f"{short_name(axis.name)}: {show_value(level)} against {show_value(base)}"] = column
+            contrast = f"{label} against {labels[levels.index(base)]}{_included(axes, axis, level, base)}"
+            mains[f"{short_name(axis.name)}: {contrast}"] = column
             if len(levels) == 2 and applies.all():
-                two_level[f"{short_name(axis.name)} {show_value(level)}"] = column
+                two_level[f"{short_name(axis.name)} {label}"] = column
     pairs: dict[str, Floats] = {
         f"{first} with {second}": two_level[first] * two_level[second]
         for first, second in itertools.combinations(two_level, 2)
     }
     return mains, pairs
+
+
+def _values_trained(axis: Axis, points: Sequence[Mapping[str, Any]]) -> list[Any]:
+    """In the axis's order. A value that cannot act on the data trains as another, which the axis may not list."""
+    trained = [point[axis.name] for point in points if axis.name in point]
+    listed = [value for value in axis.values if value in trained]
+    return listed + list(dict.fromkeys(value for value in trained if value not in listed))
+
+
+def _included(axes: Sequence[Axis], parent: Axis, level: Any, base: Any) -> str:
+    """Names the axes that are searched under only one of the two values, since no model can part their change."""
+    names = [
+        short_name(axis.name)
+        for axis in axes
+        if (level in axis.when.get(parent.name, ())) != (base in axis.when.get(parent.name, ()))
+    ]
+    return f" (includes the change in {' and '.join(names)})" if names else ""
 
 
 def _independent(terms: Mapping[str, Floats], size: int) -> dict[str, Floats]:
@@ -155,11 +168,9 @@ def _independent(terms: Mapping[str, Floats], size: int) -> dict[str, Floats]:
 
 def associations(study: Study) -> pd.DataFrame:
     """How the trials at each value, or in each half of a range, fared. The means are of complete trials."""
-    rows = []
+    rows, ended = [], [trial for trial in design_trials(study) if trial.state != "running"]
     for axis in study.axes:
-        having = [
-            trial for trial in study.records if axis.name in trial.attributes["parameters"] and trial.state != "running"
-        ]
+        having = [trial for trial in ended if axis.name in trial.attributes["parameters"]]
         for label, trials in _levels(axis, having).items():
             complete = [trial.metrics for trial in trials if trial.state == "complete"]
             means = {
@@ -172,13 +183,13 @@ def associations(study: Study) -> pd.DataFrame:
 
 def _levels(axis: Axis, trials: Sequence[Trial]) -> dict[str, list[Trial]]:
     if axis.values:
+        values = _values_trained(axis, [trial.attributes["parameters"] for trial in trials])
         return {
-            show_value(value): [trial for trial in trials if trial.attributes["parameters"][axis.name] == value]
-            for value in axis.values
+            label: [trial for trial in trials if trial.attributes["parameters"][axis.name] == value]
+            for value, label in zip(values, show_values(values), strict=True)
         }
-    trials = [trial for trial in trials if axis.contains(trial.chosen[axis.name])]
     middle = math.sqrt(axis.low * axis.high) if axis.log else (axis.low + axis.high) / 2
     return {
-        f"below {middle:.3g}": [trial for trial in trials if trial.chosen[axis.name] < middle],
-        f"from {middle:.3g}": [trial for trial in trials if trial.chosen[axis.name] >= middle],
+        f"below {show_value(middle)}": [trial for trial in trials if trial.chosen[axis.name] < middle],
+        f"from {show_value(middle)}": [trial for trial in trials if trial.chosen[axis.name] >= middle],
     }

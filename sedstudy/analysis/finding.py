@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sedstudy.analysis.held_out import describe_use
+from sedstudy.analysis.design import choices_of
+from sedstudy.analysis.held_out import current_use, describe_use
 from sedstudy.analysis.intervals import BETTER, CANNOT_TELL, WORSE
 from sedstudy.analysis.naming import describe_choices, show_difference
 from sedstudy.analysis.study import Study
@@ -12,9 +13,9 @@ from sedstudy.errors import count, some_of
 
 def name_trial(study: Study, number: int) -> str:
     """By how it differs from the baseline."""
-    if number == study.baseline_number:
+    if study.records[number].is_baseline:
         return "baseline"
-    choices = study.records[number].attributes["parameters"] | study.off_axis_changes
+    choices = choices_of(study, study.records[number])
     return describe_choices(choices, study.manifest["search"]["baseline"]) or "the fixed settings"
 
 
@@ -52,14 +53,13 @@ def finding(study: Study) -> list[str]:
     else:
         sentences += _provisional(study)
     if uses := study.folder.test_uses():
-        use = describe_use(study, uses[-1])
-        if (use["search_trials"], use["confirmation"]) != (len(study.records), study.confirmation_plan or None):
+        if (use := current_use(study)) is None:
             sentences.append(
                 "The test split was scored before the study last changed, so its results below are of an earlier "
                 "shortlist."
             )
-        elif use["comparisons"]:
-            sentences += _verdicts(study, use["comparisons"], "On the test split", brief=True)
+        elif comparisons := describe_use(study, use)["comparisons"]:
+            sentences += _verdicts(study, comparisons, "On the test split", brief=True)
         if len(uses) > 1:
             sentences.append(
                 f"The test split has been used {len(uses)} times, so only its first use is untouched by what it showed."
@@ -86,7 +86,7 @@ def _provisional(study: Study) -> list[str]:
             f"({'the baseline' if best is baseline else f'trial {best.number}'}){against}."
         )
     return [
-        f"Of {count(len(study.records), 'trial')}, {len(complete)} ran to the end and "
+        f"Of {count(len(study.standing), 'trial')}, {len(complete)} ran to the end and "
         f"{len(study.front_numbers)} of those make the front.",
         *bests,
         "The front is provisional: each point is one seed, and the best of many trials is partly luck. "

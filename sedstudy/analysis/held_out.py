@@ -1,4 +1,4 @@
-"""One use of the test split."""
+"""The shortlist for the test split, and each use of that split."""
 
 import dataclasses
 from pathlib import Path
@@ -6,6 +6,29 @@ from typing import Any
 
 from sedstudy.analysis.study import Study
 from sedstudy.files import read_json
+from sedstudy.search.jobs import Run
+
+
+def shortlisted_runs(study: Study) -> list[Run]:
+    """The baseline, and the finalists with their confirmation runs, or else the front."""
+    plan = study.confirmation_plan if study.is_confirmed else {"finalists": study.front_numbers, "seeds": []}
+    return [
+        Run(number, seed)
+        for number in dict.fromkeys([study.baseline_number, *plan["finalists"]])
+        for seed in (None, *plan["seeds"])
+        if study.folder.run(number, seed).is_complete()
+        and (seed is not None or study.records[number].state == "complete")
+    ]
+
+
+def frozen_runs(use: Path) -> dict[Run, dict[str, Any]]:
+    return {Run(entry["trial"], entry["seed"]): entry for entry in read_json(use / "shortlist.json")["runs"]}
+
+
+def current_use(study: Study) -> Path | None:
+    """The latest use that scored the shortlist as it now stands."""
+    runs = set(shortlisted_runs(study))
+    return next((use for use in reversed(study.folder.test_uses()) if frozen_runs(use).keys() == runs), None)
 
 
 def describe_use(study: Study, use: Path) -> dict[str, Any]:
@@ -18,7 +41,7 @@ def describe_use(study: Study, use: Path) -> dict[str, Any]:
         "frozen": frozen["frozen"],
         "search_trials": frozen["search_trials"],
         "confirmation": frozen["confirmation"],
-        "baseline": study.baseline_number,
+        "baseline": max(trial.number for trial in study.records[: frozen["search_trials"]] if trial.is_baseline),
         "objectives": study.objectives,
         "runs": runs,
         "comparisons": [

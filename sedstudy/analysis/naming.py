@@ -1,7 +1,8 @@
 """Trials, values and durations in words."""
 
 import json
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 _SHORT_NAMES = {
@@ -16,9 +17,19 @@ _SHORT_NAMES = {
 
 
 def show_value(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.3g}"
-    return value if isinstance(value, str) else json.dumps(value)
+    """A number that someone wrote is shown whole. A drawn one has three digits, not counting the nines of 0.9997."""
+    if not isinstance(value, float):
+        return value if isinstance(value, str) else json.dumps(value)
+    if float(f"{value:.12g}") == value:
+        return f"{value:.12g}"
+    nines = int(-math.log10(1 - value)) if 0 < value < 1 else 0
+    return f"{value:.{3 + nines}g}"
+
+
+def show_values(values: Sequence[Any]) -> list[str]:
+    """An axis's values, no two alike."""
+    shown = list(map(show_value, values))
+    return shown if len(set(shown)) == len(shown) else list(map(json.dumps, values))
 
 
 def describe_choices(parameters: Mapping[str, Any], unlike: Mapping[str, Any] | None = None) -> str:

@@ -5,6 +5,7 @@ import statistics
 from collections import Counter, defaultdict
 from typing import Any
 
+from sedstudy.analysis.design import choices_of
 from sedstudy.analysis.study import Study
 from sedstudy.search.jobs import Run
 
@@ -56,7 +57,7 @@ def _describe(study: Study, run: Run) -> dict[str, Any]:
         "baseline": trial.is_baseline,
         "epochs": len(history),
         "planned_epochs": trial.attributes["epochs"],
-        "parameters": trial.attributes["parameters"] | ({} if trial.is_baseline else study.off_axis_changes),
+        "parameters": choices_of(study, trial),
         "metrics": {name: metrics[name] for name in study.objectives if name in metrics},
     }
 
@@ -64,7 +65,7 @@ def _describe(study: Study, run: Run) -> dict[str, Any]:
 def worker_seconds(study: Study) -> dict[str, float]:
     """The workers' time by activity. All that no epoch accounts for is `OTHER`, work lost to a kill included."""
     spent: dict[str, float] = defaultdict(float)
-    for history in study.histories.values():
+    for history in study.trained.values():
         for record in history:
             for name, seconds in record["seconds"].items():
                 spent[name] += seconds
@@ -106,7 +107,7 @@ def _confirmed_runs(study: Study) -> int:
 
 def _seconds_left(study: Study) -> float | None:
     """At the pace so far, and with the share of epochs that pruning has left so far."""
-    epochs = sum(map(len, study.histories.values()))
+    epochs = sum(map(len, study.trained.values()))
     if not epochs or not study.launches:
         return None
     per_epoch = sum(map(study.seconds, study.histories)) / epochs / study.launches[-1]["parallel"]

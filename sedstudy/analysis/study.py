@@ -47,28 +47,22 @@ class Study:
         return next((trial.number for trial in reversed(self.records) if trial.is_baseline), 0)
 
     @cached_property
-    def off_axis_changes(self) -> dict[str, Any]:
-        """What all other trials have where the baseline has its own value of an option that is not searched."""
-        own, searched = self.manifest["space"]["baseline"], {axis.name for axis in self.axes}
-        shared = {
-            name: self.option(name)
-            for name, value in own.items()
-            if name not in searched and value != self.option(name)
-        }
-        return {
-            name: value for name, value in shared.items() if self.settings(self.baseline_number).get(name) == own[name]
-        }
-
-    @cached_property
     def standing(self) -> list[Trial]:
         return standing_trials(self.records)
 
     @cached_property
     def state(self) -> str:
         """`finished`, `running`, or `stopped` before its end."""
-        if self.launches and self.launches[-1].get("finished"):
+        if self.launches and self.launches[-1].get("finished") and not self._has_waiting_runs():
             return "finished"
         return "running" if self.folder.is_live() else "stopped"
+
+    def _has_waiting_runs(self) -> bool:
+        """A launch plans its first runs before Ray is up, and is recorded only after."""
+        planned = [self.folder.run(*run) for run in self.planned_runs if self.manifest["confirm"]]
+        return any(trial.state == "running" for trial in self.records) or any(
+            not run.is_complete() and run.error() is None for run in planned
+        )
 
     @cached_property
     def front_numbers(self) -> list[int]:
@@ -81,8 +75,20 @@ class Study:
         runs = [*(Run(trial.number) for trial in self.records), *(Run(*key) for key in self.folder.confirmations())]
         return {run: self.folder.run(*run).history() for run in runs}
 
+    @cached_property
+    def trained(self) -> dict[Run, list[Record]]:
+        """The histories, without the epochs that a repeat took over from the trials that it repeats."""
+        trained = dict(self.histories)
+        for trial in self.records:
+            run, earlier = Run(trial.number), trial
+            while "repeats" in earlier.attributes:
+                earlier = self.records[earlier.attributes["repeats"]]
+                taken_over = set(map(_epoch_mark, self.histories[Run(earlier.number)]))
+                trained[run] = [record for record in trained[run] if _epoch_mark(record) not in taken_over]
+        return trained
+
     def seconds(self, run: Run) -> float:
-        return sum(sum(record["seconds"].values()) for record in self.histories[run])
+        return sum(sum(record["seconds"].values()) for record in self.trained[run])
 
     def latest_metrics(self, trial: Trial) -> dict[str, float]:
         """A complete trial's final scores, a pruned or running trial's latest, and none of a failed one."""
@@ -174,7 +180,7 @@ class Study:
     def compare(self, scores: SeedScores, plan: dict[str, Any] | None) -> list[Comparison]:
         if not plan:
             return []
-        rivals = len({trial for trial, _ in scores} - {plan["baseline"]})
+        rivals = len({trial for trial, _ in scores} - {trial.number for trial in self.records if trial.is_baseline})
         return compare_with_baseline(
             scores, plan["baseline"], plan["finalists"], plan["seeds"], self.objectives, rivals
         )
@@ -242,6 +248,11 @@ class Study:
 
     def official(self, trial: int) -> list[dict[str, Any]] | None:
         return read_json(self.folder.trial(trial).path / OFFICIAL)
+
+
+def _epoch_mark(record: Record) -> tuple[int, float]:
+    """An epoch that was trained again took another time."""
+    return record["epoch"], record["seconds"]["train"]
 
 
 def _uniform(values: Sequence[Any]) -> pd.Series:

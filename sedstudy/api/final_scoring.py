@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from sedstudy.analysis.held_out import describe_use
+from sedstudy.analysis.held_out import describe_use, frozen_runs, shortlisted_runs
 from sedstudy.analysis.study import Study
 from sedstudy.api import identity
 from sedstudy.data.dataset import Dataset
@@ -21,6 +21,7 @@ from sedstudy.models.base import Sizes
 from sedstudy.options import allow_imports_from, is_plugin
 from sedstudy.progress import Progress
 from sedstudy.report.writing import write_report
+from sedstudy.search.jobs import Run
 from sedstudy.store.run_folder import WEIGHTS
 from sedstudy.store.study_folder import StudyFolder
 from sedstudy.training.catalogue import CATALOGUE
@@ -34,7 +35,7 @@ def test(folder: str | Path, data: str | Path | None = None, progress: Progress 
         study = Study(store)
         shortlist = _shortlist(study)
         uses = store.test_uses()
-        use = next((use for use in uses if read_json(use / "shortlist.json")["runs"] == shortlist), None)
+        use = next((use for use in uses if frozen_runs(use) == shortlist), None)
         if use and (use / "results.json").exists():
             progress.note("This shortlist has been scored before, so this is the stored result.")
             return describe_use(study, use)
@@ -46,7 +47,7 @@ def test(folder: str | Path, data: str | Path | None = None, progress: Progress 
                 "frozen": identity.now(),
                 "search_trials": len(study.records),
                 "confirmation": plan,
-                "runs": shortlist,
+                "runs": list(shortlist.values()),
             }
             write_json(use / "shortlist.json", frozen)
         if len(store.test_uses()) > 1:
@@ -54,13 +55,12 @@ def test(folder: str | Path, data: str | Path | None = None, progress: Progress 
                 "The study has changed since the test split was first scored. "
                 f"The report shows all {len(store.test_uses())} uses."
             )
-        write_json(use / "results.json", _score(study, shortlist, dataset, progress))
+        write_json(use / "results.json", _score(study, list(shortlist.values()), dataset, progress))
     write_report(study := Study(store))
     return describe_use(study, use)
 
 
-def _shortlist(study: Study) -> list[dict[str, Any]]:
-    """The baseline, and the finalists with their confirmation runs, or else the front."""
+def _shortlist(study: Study) -> dict[Run, dict[str, Any]]:
     if not study.front_numbers:
         raise InputError(f"{study.folder.path} has no complete trial to test.")
     if study.state != "finished" or (study.manifest["confirm"] and not study.is_confirmed):
@@ -69,15 +69,11 @@ def _shortlist(study: Study) -> list[dict[str, Any]]:
             "Launch it again to finish it, "
             "with a lower budget or --set confirm=null if need be."
         )
-    plan = study.confirmation_plan if study.is_confirmed else {"finalists": study.front_numbers, "seeds": []}
-    runs = []
-    for number in dict.fromkeys([study.baseline_number, *plan["finalists"]]):
-        for seed in (None, *plan["seeds"]):
-            run = study.folder.run(number, seed)
-            if (result := run.result()) is not None and (seed is not None or study.records[number].state == "complete"):
-                weights = hashlib.sha256((run.path / WEIGHTS).read_bytes()).hexdigest()[:24]
-                runs.append({"trial": number, "seed": seed, "weights": weights, "decoding": result["decoding"]})
-    return runs
+    shortlist = {}
+    for run in shortlisted_runs(study):
+        weights = hashlib.sha256((study.folder.run(*run).path / WEIGHTS).read_bytes()).hexdigest()[:24]
+        shortlist[run] = {**run._asdict(), "weights": weights, "decoding": study.result(*run)["decoding"]}
+    return shortlist
 
 
 def _test_data(study: Study, data: str | Path | None, progress: Progress) -> Dataset:

@@ -45,17 +45,20 @@ def launch(
         identity.refuse_changes(folder, plan)
         trial_data = plan.trial_data(progress)
         identity.write_study(folder, plan, trial_data)
-        coordinator = Coordinator(folder, plan.space, plan.study, progress)
+        coordinator, stop = Coordinator(folder, plan.space, plan.study, progress), None
         try:
             if coordinator.has_work():
                 _run(coordinator, plan, trial_data, address, progress)
             else:
                 progress.note("Nothing is left to train. Raise the budget to extend the study.")
             coordinator.end()
-        except Unfinished as stop:
-            if not isinstance(stop, Interrupted):
-                _report_if_possible(folder, progress)
-            raise
+        except Unfinished as error:
+            stop = error
+    # Under the lock, the report would say that the study is still running.
+    if stop:
+        if not isinstance(stop, Interrupted):
+            _report_if_possible(folder, progress)
+        raise stop
     report(folder.path, progress)
     study = Study(folder)
     if not study.front_numbers:

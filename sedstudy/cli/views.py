@@ -170,7 +170,7 @@ def check(result: Result) -> RenderableType:
             name,
             ", ".join(map(show_value, form["values"]))
             if "values" in form
-            else f"{form['min']:g} to {form['max']:g}{', log' * form['log']}",
+            else f"{show_value(form['min'])} to {show_value(form['max'])}{', log' * form['log']}",
             show_value(space["baseline"][name]) if name in space["baseline"] else None,
             "; ".join(
                 f"{parent} is {' or '.join(map(show_value, values))}" for parent, values in form.get("when", {}).items()

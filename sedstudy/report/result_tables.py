@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from sedstudy.analysis.design import design_trials
 from sedstudy.analysis.effects import Effect, associations
 from sedstudy.analysis.finding import name_trial
 from sedstudy.analysis.held_out import describe_use
@@ -192,7 +193,7 @@ def axis_tables(study: Study, effects: Sequence[Effect]) -> list[Table]:
         )
         return [Table("effects", "Effects", pd.DataFrame(rows), note)]
     shares = pd.DataFrame(
-        {name: importances(study.records, name, direction) for name, direction in study.objectives.items()}
+        {name: importances(design_trials(study), name, direction) for name, direction in study.objectives.items()}
     )
     return [
         Table(

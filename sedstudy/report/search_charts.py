@@ -229,14 +229,7 @@ def curve_charts(study: Study) -> list[Chart]:
     shown = [
         trial for trial in study.records if trial.number % every == 0 or group(trial) in ("Baseline", "On the front")
     ]
-    rungs = sorted(
-        {
-            value["epoch"]
-            for trial in study.records
-            for name, value in trial.attributes.items()
-            if name.startswith("rung_")
-        }
-    )
+    rungs = sorted({rung["epoch"] for trial in study.records for rung in trial.rungs.values()})
     charts = []
     for name in study.objectives:
         series = []

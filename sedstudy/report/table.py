@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from sedstudy.analysis.naming import show_value
+
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -80,7 +82,7 @@ def _cell(value: Any, column: str) -> tuple[str, float | None]:
     if isinstance(value, int):
         return str(value), value
     is_option = "." in column
-    return f"{value:.3g}" if is_option else f"{value:.0f}" if abs(value) >= 100 else f"{value:.3f}", value
+    return show_value(value) if is_option else f"{value:.0f}" if abs(value) >= 100 else f"{value:.3f}", value
 
 
 def _latex(text: str) -> str:

@@ -102,6 +102,10 @@ class Coordinator:
             self._searching = False
             if self.study.confirm and confirmed:
                 finalists = choose_finalists(trials, self.study.objectives, self.study.confirm)
+                stored = read_json(self.folder.confirmation_plan)
+                # Finalists may have been tested and published, so a later release does not choose them again.
+                if stored and (stored["search_trials"], len(stored["finalists"])) == (len(trials), len(finalists)):
+                    finalists = stored["finalists"]
                 plan = {"baseline": baseline, "finalists": finalists, "seeds": self.seeds, "search_trials": len(trials)}
                 write_json(self.folder.confirmation_plan, plan)
                 confirmed += finalists

@@ -54,6 +54,11 @@ class Trial:
         """Its `epoch`, the objectives' `values`, and whether the trial `went_on`."""
         return self.attributes.get(f"rung_{index}")
 
+    @property
+    def rungs(self) -> dict[str, dict[str, Any]]:
+        """All that it reached, by their attributes' names."""
+        return {name: value for name, value in self.attributes.items() if name.startswith("rung_")}
+
 
 def standing_trials(trials: Sequence[Trial]) -> list[Trial]:
     """The trials, without those failed ones that a later trial repeats."""

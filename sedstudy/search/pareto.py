@@ -1,6 +1,6 @@
 """Fronts and hypervolume, for objectives in either direction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
 import moocore
@@ -42,12 +42,15 @@ def hypervolume(costs: Floats, reference: Floats) -> float:
     return float(reference[0] - inside.min() if costs.shape[1] == 1 else moocore.hypervolume(inside, ref=reference))
 
 
-def best_points(costs: Floats, objectives: Objectives, wanted: int) -> list[int]:
-    """Rank by rank, and within a rank the point that adds the most hypervolume to those already taken from it."""
+def best_points(costs: Floats, objectives: Objectives, wanted: int, without: Collection[int] = ()) -> list[int]:
+    """Rank by rank, and within a rank the point that adds the most hypervolume to those already taken from it.
+
+    The points in `without` are never taken, but they count in the ranks of the others.
+    """
     ranks, reference = pareto_ranks(costs), reference_point(costs, objectives)
     best: list[int] = []
     for rank in np.unique(ranks):
-        remaining: list[int] = np.flatnonzero(ranks == rank).tolist()
+        remaining = [point for point in np.flatnonzero(ranks == rank).tolist() if point not in without]
         first = len(best)
         while remaining and len(best) < wanted:
             gains = [

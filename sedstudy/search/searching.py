@@ -31,13 +31,13 @@ class Search:
         self.proposer = Proposer(space, study.sampler, study.objectives, self.trials)
         self.rungs = study.pruning.rungs if study.pruning else []
         self._reached: dict[int, list[dict[str, float]]] = defaultdict(list)
-        for trial in self.trials:
+        standing = standing_trials(self.trials)
+        for trial in standing:
             rungs = {index: rung for index in range(len(self.rungs)) if (rung := trial.rung(index))}
             for index, rung in rungs.items():
                 self._reached[index].append(rung["values"])
             if trial.state == "running" and not all(rung["went_on"] for rung in rungs.values()):
                 self.journal.prune(trial)
-        standing = standing_trials(self.trials)
         self._to_repeat = [trial for trial in standing if _deserves_repeat(trial, blameless)]
         self._repeats = len(self.trials) - len(standing)
         self._exhausted = False
@@ -61,7 +61,8 @@ class Search:
         if self._to_repeat:
             earlier = self._to_repeat.pop(0)
             self._repeats += 1
-            return self._add(self.proposer.point_of(earlier), {}, baseline=earlier.is_baseline, repeats=earlier.number)
+            point = self.proposer.point_of(earlier)
+            return self._add(point, {}, baseline=earlier.is_baseline, repeats=earlier.number, **earlier.rungs)
         budget, unlimited = self.study.budget, float("inf")
         if len(self.trials) - self._repeats >= (budget.trials or unlimited) or hours_spent >= (
             budget.hours or unlimited

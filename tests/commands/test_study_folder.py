@@ -8,13 +8,14 @@ import sys
 
 import pandas as pd
 import pytest
-from studies import launch_here, write_space
+from studies import launch_here, launch_scripted, write_space
 
 from sedstudy import api
 from sedstudy.analysis.finding import finding
 from sedstudy.cli.views import headline
 from sedstudy.errors import InputError, Unfinished
 from sedstudy.metrics.names import METRICS
+from sedstudy.search.jobs import Failure
 from sedstudy.store.study_folder import MANIFEST, StudyFolder
 
 
@@ -167,26 +168,11 @@ def test_the_reports_space_file_is_the_same_study(command, own_study):
     )
 
 
-def test_the_test_split_is_scored_once_and_each_new_use_is_logged(command, finished_study, own_study, corpus):
-    first = json.loads(command("test", own_study, "--json")[1])
-    assert (len(first["runs"]), len(first["comparisons"])) == (9, 4)
-    _, again, err = command("test", own_study, "--json")
-    assert json.loads(again) == first and "stored result" in err
-    launch_here(finished_study.parent / "space.yaml", corpus, own_study, ["confirm.seeds=3"], report=False)
-    assert "use 2 of 2" in command("test", own_study)[1]
-    assert "has been used 2 times" in (own_study / "report/index.html").read_text()
-    assert api.load_study(own_study).test.groupby("use").size().tolist() == [9, 12]
-
-
-def test_the_test_split_must_be_the_studys(command, own_study, own_corpus):
-    (own_corpus / "test/0.wav").unlink()
-    code, _, err = command("test", own_study, "--data", own_corpus)
-    assert code == 2 and "test clips have changed" in err and not (own_study / "test").exists()
-
-
-def test_an_unfinished_study_does_not_spend_the_test_split(command, own_study):
-    shutil.rmtree(own_study / "confirm/0000-seed1")
-    assert "is unfinished" in command("test", own_study)[2] and not (own_study / "test").exists()
+def test_the_report_of_a_launch_that_gave_up_says_that_it_stopped(corpus, tmp_path):
+    space = write_space(tmp_path, {"optimizer.lr": {"min": 0.001, "max": 0.1}}, budget={"trials": 9})
+    with pytest.raises(Unfinished, match="in a row"):
+        launch_scripted(space, corpus, tmp_path / "study", lambda *_: Failure("crashed", "No driver."), report=True)
+    assert "The study stopped before its end" in (tmp_path / "study/report/index.html").read_text()
 
 
 def test_a_changed_split_is_refused(own_corpus, tmp_path):

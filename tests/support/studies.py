@@ -6,9 +6,10 @@ from unittest import mock
 from sedstudy import api
 from sedstudy.api import launching
 from sedstudy.api.planning import make_plan, read_study
+from sedstudy.metrics.names import METRICS
 from sedstudy.progress import Progress
 from sedstudy.search.jobs import Failure
-from sedstudy.store.run_folder import RunFolder
+from sedstudy.store.run_folder import HISTORY, RESULT, RunFolder
 from sedstudy.training.trial import Diverged, run_trial
 
 TINY = {
@@ -85,8 +86,34 @@ def launch_here(space, data, out, overrides=(), report=True):
 
         drive(coordinator, run)
 
+    return _launch_with(run_without_ray, space, data, out, overrides, report)
+
+
+def launch_scripted(space, data, out, score, overrides=(), report=False):
+    """`launch`, one trial at a time and 10 s an epoch. `score(job, epoch)` is both PSDS, a pair, or a Failure."""
+
+    def run(job):
+        history = [record for path in job.writer.folder.checkpoints() for record in json.loads(path.read_text())]
+        job.writer.write_json(HISTORY, history)
+        yield from history[:]
+        for epoch in range(len(history) + 1, job.settings["train.epochs"] + 1):
+            if isinstance(outcome := score(job, epoch), Failure):
+                yield outcome
+            first, second = outcome if isinstance(outcome, tuple) else (outcome, outcome)
+            metrics = dict.fromkeys(METRICS, first) | {"psds2": second}
+            history.append({"epoch": epoch, "losses": {}, "seconds": {"train": 10.0}, "metrics": metrics})
+            for name in (HISTORY, "checkpoint-000001.pt"):
+                job.writer.write_json(name, history)
+            if epoch == job.settings["train.epochs"]:
+                job.writer.write_json(RESULT, {"metrics": metrics})
+            yield history[-1]
+
+    return _launch_with(lambda coordinator, *_: drive(coordinator, run, 1), space, data, out, overrides, report)
+
+
+def _launch_with(runner, space, data, out, overrides, report):
     with (
-        mock.patch.object(launching, "_run", run_without_ray),
+        mock.patch.object(launching, "_run", runner),
         mock.patch.object(launching, "report", launching.report if report else mock.Mock()),
     ):
         return api.launch(space, data, out, overrides, progress=Quiet())

@@ -27,11 +27,14 @@ def test_each_step_has_its_documented_share_in_weights_and_norm_statistics():
         assert tensor.item() == pytest.approx(expected, rel=1e-5)
 
 
-def test_other_buffers_follow_the_student():
+def test_other_buffers_follow_the_student_and_caches_are_left_alone():
     student = nn.BatchNorm1d(1)
     student.register_buffer("mask", torch.tensor([0, -torch.inf]))
+    student.register_buffer("grows", torch.zeros(0), persistent=False)
+    student.register_buffer("appears", None, persistent=False)
     average = copy.deepcopy(student)
     student(torch.randn(4, 1))
+    student.grows, student.appears = torch.ones(2, 3)
     update_average(average, student, 20)
     assert (average.num_batches_tracked.item(), average.mask.tolist()) == (1, [0, -torch.inf])
 

@@ -1,0 +1,160 @@
+"""What whole studies report, on scripted scores whose right reading is known."""
+
+import random
+
+import pandas as pd
+import pytest
+from studies import launch_scripted, write_space
+
+from sedstudy.analysis.effects import associations, effects_of, estimate_effects
+from sedstudy.analysis.finding import finding, name_trial
+from sedstudy.analysis.naming import show_value, show_values
+from sedstudy.analysis.status import worker_seconds
+from sedstudy.config.axis import Axis
+from sedstudy.files import write_json
+from sedstudy.report.table import Table
+from sedstudy.search.jobs import Failure
+
+ONE = {"objectives": {"psds1": "maximize"}}
+GRID = ONE | {"sampler": {"type": "grid"}, "pruning": None, "confirm": {"top": "all", "seeds": 3}}
+RATE = {"optimizer.lr": {"min": 0.001, "max": 0.05, "log": True}}
+POOLING = {"pooling.type": {"values": ["mean", "max"]}}
+OUT_OF_MEMORY = Failure("out_of_memory", "Out of memory.")
+
+
+@pytest.fixture
+def launch(tmp_path, corpus):
+    def run(parameters, score, folder="study", **keys):
+        return launch_scripted(write_space(tmp_path, parameters, **keys), corpus, tmp_path / folder, score)
+
+    return run
+
+
+def of_settings(truth):
+    return lambda job, epoch: truth(job.settings) + random.Random(str(job.run)).gauss(0, 0.0005)
+
+
+def estimates(study):
+    return {one.term: round(one.estimate, 2) for one in effects_of(study)[0]}
+
+
+def test_values_that_round_alike_stay_apart(launch):
+    truth = {0.999: 0.3, 0.9995: 0.4, 0.9999: 0.2}
+    axis = "train.teacher_decay"
+    study = launch({axis: {"values": list(truth)}}, of_settings(lambda settings: truth[settings[axis]]), **GRID)
+    assert estimates(study) == {f"{axis}: 0.9995 against 0.999": 0.1, f"{axis}: 0.9999 against 0.999": -0.1}
+    assert associations(study).value.tolist() == ["0.999", "0.9995", "0.9999"]
+    assert f"({axis} 0.9995) is better" in finding(study)[0]
+    assert Table("", "", pd.DataFrame({axis: [0.9999]})).rows == [[("0.9999", 0.9999)]]
+
+
+def test_drawn_values_are_short_and_never_rounded_to_one():
+    assert list(map(show_value, [1 / 300, 1 - 1 / 3000, 2.0, 1250.5])) == ["0.00333", "0.999667", "2", "1250.5"]
+    assert show_values([0.3, 0.1 + 0.2]) == ["0.3", "0.30000000000000004"]
+
+
+@pytest.mark.parametrize(
+    ("fixed", "spelt_out", "trials"),
+    [
+        ({}, {}, 4),
+        ({}, {"loss.strong.gamma": 2.0}, 4),
+        ({}, {"loss.strong.gamma": 3.0}, 5),
+        ({"embeddings.frame_seconds": 0.5}, {"embeddings.frame_seconds": 0.064}, 4),
+    ],
+    ids=["plain", "its type's default", "another value", "an option that cannot act"],
+)
+def test_a_grids_effects_do_not_depend_on_what_its_baseline_spells_out(launch, fixed, spelt_out, trials):
+    def truth(settings):
+        both = (settings["loss.strong.type"], settings["pooling.type"]) == ("focal", "max")
+        return 0.3 + 0.2 * both + 0.3 * (settings.get("loss.strong.gamma") == 3)
+
+    axes = {"loss.strong.type": {"values": ["bce", "focal"]}} | POOLING
+    study = launch(fixed | axes, of_settings(truth), baseline={"loss.strong.type": "focal"} | spelt_out, **GRID)
+    assert estimates(study) == {
+        "strong loss: bce against focal": -0.1,
+        "pooling: max against mean": 0.1,
+        "strong loss bce with pooling max": -0.2,
+    }
+    names = {name_trial(study, trial.number) for trial in study.records}
+    assert len(names) == trials and f"pooling max{', loss.strong.gamma 2' * (trials == 5)}" in names
+
+
+def test_an_option_that_changes_where_its_when_fails_is_named(launch):
+    axes = POOLING | {"model.attention": {"values": ["none", "time"], "when": {"pooling.type": "mean"}}}
+    score = of_settings(lambda settings: 0.3 + 0.1 * (settings["model.attention"] == "class"))
+    study = launch(axes, score, baseline={"model.attention": "none"}, **GRID)
+    assert "(pooling max, attention class) is better" in finding(study)[0]
+    assert estimates(study) == {
+        "pooling: max against mean (includes the change in attention)": 0.1,
+        "attention: time against none": 0,
+    }
+
+
+def test_a_baseline_that_sets_an_axis_where_its_when_fails_is_no_cell_of_the_grid(launch):
+    axes = POOLING | {"model.attention": {"values": ["class", "time"], "when": {"pooling.type": "mean"}}}
+    score = of_settings(lambda settings: 0.3 - 0.1 * (settings["model.attention"] == "none"))
+    study = launch(axes, score, baseline={"pooling.type": "max", "model.attention": "none"}, **GRID)
+    assert list(estimates(study).values()) == [0, 0]
+    assert "attention class" in {name_trial(study, trial.number) for trial in study.records}
+
+
+def test_a_value_that_trains_as_an_unlisted_one_is_a_level_of_its_own():
+    truth = {"matrix": 0.3, "scale": 0.4, "none": 0.7}
+    axis, points = Axis("crowd.type", ["matrix", "scale", "majority"]), [{"crowd.type": kind} for kind in truth]
+    outcomes = [[{"psds1": score} for score in truth.values()]] * 2
+    assert {one.term: one.estimate for one in estimate_effects([axis], points, outcomes, ONE["objectives"], {})} == {
+        "crowd: scale against matrix": 0.1,
+        "crowd: none against matrix": 0.4,
+    }
+
+
+def test_associations_leave_out_a_baseline_that_differs_off_the_axes(launch):
+    keys = ONE | {"baseline": {"train.epochs": 4}, "budget": {"trials": 3}}
+    study = launch(POOLING, lambda job, epoch: job.settings["train.epochs"] / 10, **keys)
+    assert associations(study).psds1.tolist() == [0.2, 0.2]
+
+
+def test_a_repeated_baseline_is_not_its_own_rival(launch):
+    def score(job, epoch):
+        return 0.3 + (job.run.trial == 1) * {1: 0.03, 2: 0.04, 3: 0.053}.get(job.run.seed, 0.04)
+
+    keys = ONE | {"budget": {"trials": 2}, "confirm": {"top": 1, "seeds": 3}}
+    undisturbed = launch(RATE, score, "undisturbed", **keys)
+    launch(RATE, lambda job, epoch: OUT_OF_MEMORY if job.run == (0, None) else score(job, epoch), **keys)
+    repeated = launch(RATE, score, **keys)
+    assert repeated.comparison_records == undisturbed.comparison_records
+    assert [name_trial(repeated, number) for number in (0, 2)] == ["baseline", "baseline"]
+
+
+@pytest.mark.parametrize("failures", [1, 2])
+def test_a_repeat_keeps_the_rungs_that_it_passed_and_is_counted_once(launch, failures):
+    def is_slow_starter(job):
+        return job.run.trial == 1 or job.run.trial > 7
+
+    def score(job, epoch):
+        return 0.9 * (epoch == 10) if is_slow_starter(job) else (0.3 + job.run.trial / 100) * epoch / 10
+
+    def failing(job, epoch):
+        return OUT_OF_MEMORY if is_slow_starter(job) and epoch == 10 else score(job, epoch)
+
+    parameters, keys = RATE | {"train.epochs": 10}, ONE | {"budget": {"trials": 8}, "sampler": {"type": "random"}}
+    undisturbed = launch(parameters, score, "undisturbed", **keys)
+    for _ in range(failures):
+        launch(parameters, failing, **keys)
+    repeated = launch(parameters, score, **keys)
+    assert repeated.front.psds1.tolist() == undisturbed.front.psds1.tolist() == [0.9]
+    assert worker_seconds(repeated)["training"] == worker_seconds(undisturbed)["training"]
+    assert repeated.trials.seconds.sum() == undisturbed.trials.seconds.sum()
+    assert finding(repeated)[0] == finding(undisturbed)[0]
+    pd.testing.assert_frame_equal(associations(repeated), associations(undisturbed))
+
+
+def test_the_front_comes_before_a_trial_that_only_the_baseline_dominates(launch):
+    scores = [(0.4, 0.6), (0.39, 0.59), (0.45, 0.3), (0.2, 0.65)]
+    keys = {"pruning": None, "budget": {"trials": 4}, "confirm": {"top": 2, "seeds": 2}}
+    study = launch(RATE, lambda job, epoch: scores[job.run.trial], **keys)
+    assert study.confirmation_plan["finalists"] == [2, 3]
+
+    write_json(study.folder.confirmation_plan, study.confirmation_plan | {"finalists": [1, 2]})
+    relaunched = launch(RATE, lambda job, epoch: scores[job.run.trial], **keys)
+    assert relaunched.confirmation_plan["finalists"] == [1, 2], "stored finalists are not chosen again"
