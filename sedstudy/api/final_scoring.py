@@ -84,6 +84,8 @@ def _test_data(study: Study, data: str | Path | None, progress: Progress) -> Dat
     dataset = load_dataset(Path(data or study.manifest["data"]), progress, read_json(study.folder.data_file("split")))
     if changes := list(identity.data_changes(study.folder, dataset)):
         raise InputError(f"{dataset.origin} is not the study's dataset: {'; '.join(changes)}.")
+    if not dataset.truth("test", study.option("eval.annotators"))[0].present:
+        raise InputError(f"{dataset.origin}: the test split's truth has no event, so nothing can be scored on it.")
     return dataset
 
 

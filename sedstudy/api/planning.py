@@ -14,11 +14,12 @@ from sedstudy.config.space import MAX_CELLS, Space
 from sedstudy.config.space_file import SpaceFile, Study, load_space_file
 from sedstudy.data import demo
 from sedstudy.data.dataset import Dataset, Finding
-from sedstudy.data.loading import load_dataset
+from sedstudy.data.loading import check_votes, load_dataset
 from sedstudy.errors import InputError, count, suggestion
 from sedstudy.features.embeddings import ARRAYS, NONE, EmbeddingOptions
 from sedstudy.features.inputs import check_arrays, input_options, prepare_inputs
 from sedstudy.features.mel import MelOptions
+from sedstudy.inference.postprocessing import POST
 from sedstudy.metrics.events import ticks
 from sedstudy.metrics.names import METRICS, better_direction, threshold_metric
 from sedstudy.models.base import Sizes
@@ -123,6 +124,9 @@ def make_plan(
             space.baseline.settings["eval.annotators"]
         ]
         notes.append(f"The scored clips have several annotators. Scores are against {against} (eval.annotators).")
+    if space.baseline.settings["eval.annotators"] == "majority":
+        check_votes(dataset)
+    _check_cross_validation(plan)
     seconds = min(plan.values_of("train.clip_seconds"))
     if long := [clip.name for clip in dataset.parts["weak"] if clip.duration >= ticks(1.5 * seconds)]:
         message = (
@@ -131,6 +135,17 @@ def make_plan(
         )
         dataset.findings.append(Finding("long_weak", str(dataset.origin), message, long))
     return plan
+
+
+def _check_cross_validation(plan: Plan) -> None:
+    if len({clip.digest for clip in plan.dataset.parts["validation"]}) > 1:
+        return
+    for kind in plan.values_of(POST.key):
+        if len(POST.build(CATALOGUE.complete(plan.space.fixed | {POST.key: kind}), 0.1).choices()) > 1:
+            raise InputError(
+                f"post.type {kind} is chosen on some validation recordings and scored on the others, but "
+                f"{plan.dataset.origin} has only one. Cut it into parts, or use post.type median."
+            )
 
 
 def check_budget(plan: Plan) -> None:

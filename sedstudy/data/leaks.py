@@ -4,13 +4,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import scipy
+from numpy.typing import NDArray
 
 from sedstudy.data.audio import Samples, resampled_blocks
 from sedstudy.data.dataset import Clip
 from sedstudy.data.probing import Probe
 from sedstudy.metrics.events import SECOND
 
-SKETCH_LIKENESS = 0.95
+OUTLINE_LIKENESS, RIPPLE_LIKENESS = 0.95, 0.5
+CROWD_RANK = 6
+"""A ripple stands out if it is a third nearer to a perfect match than the likeness of this rank."""
 MAX_CANDIDATES = 3
 DURATION_TOLERANCE = SECOND // 5
 COMPARED_SECONDS = 120
@@ -26,24 +29,38 @@ def find_twins(clips: Sequence[Clip], others: Sequence[Clip], probes: Mapping[st
     if not others:
         return {}
     by_digest = {other.digest: other for other in others}
-    sketches = np.array([probes[other.digest].sketch for other in others], dtype=np.float32)
+    outlines, ripples = _sketches(others, probes)
     durations = np.array([other.duration for other in others])
     twins = {}
     for start in range(0, len(clips), CLIPS_AT_ONCE):
         block = clips[start : start + CLIPS_AT_ONCE]
-        likenesses = np.array([probes[clip.digest].sketch for clip in block], dtype=np.float32) @ sketches.T
-        for index, (clip, likeness) in enumerate(zip(block, likenesses, strict=True), start):
+        own_outlines, own_ripples = _sketches(block, probes)
+        likenesses = zip(block, own_outlines @ outlines.T, own_ripples @ ripples.T, strict=True)
+        for index, (clip, by_outline, by_ripple) in enumerate(likenesses, start):
             if clip.digest in by_digest:
-                if probes[clip.digest].sketch.any() or _beginning(clip).any():
+                if probes[clip.digest].outline.any() or _beginning(clip).any():
                     twins[index] = by_digest[clip.digest]
                 continue
-            alike = np.flatnonzero(likeness > SKETCH_LIKENESS)
-            alike = alike[np.abs(durations[alike] - clip.duration) <= DURATION_TOLERANCE]
-            for other in alike[np.argsort(-likeness[alike])][:MAX_CANDIDATES]:
+            for other in _candidates(by_outline, by_ripple, np.abs(durations - clip.duration) <= DURATION_TOLERANCE):
                 if _same_waveform(_beginning(clip), _beginning(others[other])):
                     twins[index] = others[other]
                     break
     return twins
+
+
+def _sketches(clips: Sequence[Clip], probes: Mapping[str, Probe]) -> tuple[Samples, Samples]:
+    own = [probes[clip.digest] for clip in clips]
+    return np.array([one.outline for one in own], np.float32), np.array([one.ripple for one in own], np.float32)
+
+
+def _candidates(by_outline: Samples, by_ripple: Samples, as_long: NDArray[np.bool_]) -> list[int]:
+    """The few that are worth decoding. One recorder's hum makes all ripples alike, so a ripple must also stand out."""
+    crowd = np.partition(by_ripple, -CROWD_RANK)[-CROWD_RANK] if len(by_ripple) >= CROWD_RANK else 0
+    found: list[int] = []
+    for likeness, bar in ((by_outline, OUTLINE_LIKENESS), (by_ripple, max(RIPPLE_LIKENESS, (1 + 2 * crowd) / 3))):
+        alike = np.flatnonzero(as_long & (likeness > bar))
+        found += alike[np.argsort(-likeness[alike])][:MAX_CANDIDATES].tolist()
+    return list(dict.fromkeys(found))
 
 
 def _beginning(clip: Clip) -> Samples:

@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sedstudy.data.dataset import ROLES, TRAINING_ROLES, Clip, Dataset, Finding
-from sedstudy.data.dataset_file import DatasetFile, Split, read_dataset_file
+from sedstudy.data.dataset import ROLES, TRAINING_ROLES, Dataset, Finding
+from sedstudy.data.dataset_file import DatasetFile, read_dataset_file
+from sedstudy.data.joining import join_listings
 from sedstudy.data.labels import label_key, spellings
 from sedstudy.data.leaks import find_twins
 from sedstudy.data.limits import MAX_ANNOTATORS
 from sedstudy.data.probing import Probe
 from sedstudy.data.sources import Listing, load_clips, read_listing
-from sedstudy.data.splitting import choose_split
+from sedstudy.data.splitting import apply_split
 from sedstudy.errors import InputError, count, nearest, some_of
 from sedstudy.progress import Progress
 
@@ -36,8 +37,10 @@ def load_dataset(path: Path, progress: Progress, stored_split: Mapping[str, str]
         dataset.parts[listing.source.role] += [clip for clip, _ in clips]
         dataset.findings.extend(findings)
         probes |= {probe.digest: probe for _, probe in clips}
+    for role in ROLES:
+        dataset.parts[role] = join_listings(dataset.parts[role], role, str(file.origin))
     if file.split:
-        _apply_split(dataset, file.split, stored_split or {})
+        apply_split(dataset, file.split, stored_split or {})
     _remove_leaks(dataset, probes)
     _check_classes(dataset, [label for listing in listings for clip in listing.clips.values() for label in clip.labels])
     return dataset
@@ -58,29 +61,6 @@ def _vocabulary(file: DatasetFile, listings: Sequence[Listing]) -> tuple[list[st
             Finding("unselected", origin, f"{count(len(unselected), 'label')} not among 'classes' left out", unselected)
         )
     return classes, {key: classes.index(name) for key, name in names.items()}, findings
-
-
-def _apply_split(dataset: Dataset, split: Split, stored: Mapping[str, str]) -> None:
-    parts = dataset.parts
-    labelled = [*parts["strong"], *parts["crowd"]]
-    same_recordings = stored.keys() == {clip.digest for clip in labelled}
-    dataset.split.update(stored if same_recordings else choose_split(labelled, split, str(dataset.origin)))
-    held: dict[str, Clip] = {}
-    for clip in labelled:
-        # A recording with both exact and crowd labels is scored on the exact ones.
-        if dataset.split[clip.digest] != "train" and held.setdefault(clip.digest, clip) is clip:
-            parts[dataset.split[clip.digest]].append(clip)
-    held_groups = {clip.group for clip in (*parts["validation"], *parts["test"]) if clip.group}
-    for role in TRAINING_ROLES:
-        related = [clip.name for clip in parts[role] if clip.group in held_groups and clip.digest not in held]
-        if related:
-            message = f"{count(len(related), f'{role} clip')} of a held-out {split.group} removed from training"
-            dataset.findings.append(Finding("leak", str(dataset.origin), message, related))
-        if split.group and (ungrouped := [clip.name for clip in parts[role] if not clip.group]):
-            message = f"{count(len(ungrouped), f'{role} clip')} without a {split.group}, which may be a held-out one"
-            dataset.findings.append(Finding("ungrouped", str(dataset.origin), message, ungrouped))
-        was_split = held.keys() if role in ("strong", "crowd") else ()
-        parts[role] = [clip for clip in parts[role] if clip.digest not in was_split and clip.group not in held_groups]
 
 
 def _remove_leaks(dataset: Dataset, probes: Mapping[str, Probe]) -> None:
@@ -108,9 +88,11 @@ def _remove_leaks(dataset: Dataset, probes: Mapping[str, Probe]) -> None:
 
 def _check_classes(dataset: Dataset, labels: Sequence[str]) -> None:
     origin, written = str(dataset.origin), set(labels)
-    for side, roles in (("training", TRAINING_ROLES), ("validation", ("validation",))):
+    for side, roles in (("training", TRAINING_ROLES), ("validation", ("validation",)), ("test", ("test",))):
         seen = {label for role in roles for clip in dataset.parts[role] for label in clip.tags}
-        if not seen:
+        if side == "test" and not dataset.parts["test"]:
+            continue
+        if not seen and side != "test":
             raise InputError(
                 f"{origin}: no {side} clip has an event of any class. "
                 f"The labels are: {some_of(sorted(written)) or 'none'}."
@@ -121,3 +103,18 @@ def _check_classes(dataset: Dataset, labels: Sequence[str]) -> None:
                 f" (the nearest label is '{near}')" if near else ""
             )
             dataset.findings.append(Finding("empty_class", origin, message))
+
+
+def check_votes(dataset: Dataset) -> None:
+    """For scoring against the majority, which leaves out a class that only a minority ever marks."""
+    for role in filter(dataset.has_annotators, ("validation", "test")):
+        present = dataset.truth(role, "majority")[0].present
+        if not present and role == "validation":
+            raise InputError(
+                f"{dataset.origin}: no validation event is marked by more than half of its clip's annotators. "
+                "Set eval.annotators to each."
+            )
+        marked = {label for clip in dataset.parts[role] for label in clip.tags}
+        for label in sorted(marked.difference(present)):
+            message = f"the class '{dataset.classes[label]}' has no {role} example that a majority marks"
+            dataset.findings.append(Finding("empty_class", str(dataset.origin), message))

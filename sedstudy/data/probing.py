@@ -11,23 +11,17 @@ from typing import NamedTuple
 
 import joblib
 import numpy as np
-import scipy
-from numpy.typing import NDArray
 
-from sedstudy.data.audio import Samples, Unreadable, mono_blocks, open_audio
+from sedstudy.data.audio import Unreadable, mono_blocks, open_audio
 from sedstudy.data.limits import MAX_RECORDING_HOURS
+from sedstudy.data.sketching import Outline, Ripple, Sketch
 from sedstudy.errors import InputError
 from sedstudy.files import cache_root, digest_of, write_atomically
 from sedstudy.metrics.events import SECOND
 from sedstudy.progress import Progress
 
-VERSION = 1
+VERSION = 2
 FILES_PER_SAVE = 5000
-SKETCH_SLICES = 48
-SKETCH_BANDS_HZ = (100, 250, 500, 800, 1200, 1700, 2400, 3400)
-SKETCH_FRAME_SECONDS = 0.04
-SKETCH_RANGE_DECIBELS = 50
-SKETCH_SIZE = SKETCH_SLICES * (len(SKETCH_BANDS_HZ) - 1)
 
 
 class Probe(NamedTuple):
@@ -35,8 +29,8 @@ class Probe(NamedTuple):
     """Of the file's bytes."""
     duration: int
     sample_rate: int
-    sketch: NDArray[np.float16]
-    """A coarse spectrogram of unit length that survives resampling, re-encoding and gain. Zeros for silence."""
+    outline: Sketch
+    ripple: Sketch
 
 
 def probe_files(folder: Path, paths: Sequence[Path], progress: Progress) -> dict[Path, Probe | Unreadable]:
@@ -74,17 +68,14 @@ def probe_file(path: Path) -> Probe:
         # A header that does not know the length gives the largest number it can hold.
         if longest < file.frames < 2**62:
             raise InputError(f"{path}: longer than the limit of {MAX_RECORDING_HOURS} hours. Cut it into parts.")
-        frame = max(round(SKETCH_FRAME_SECONDS * rate), 2)
-        samples, energies, rest = 0, [], np.zeros(0, dtype=np.float32)
+        samples, outline, ripple = 0, Outline(rate), Ripple(rate)
         for block in mono_blocks(file, path):
             samples += len(block)
-            rest = np.concatenate([rest, block])
-            whole = len(rest) // frame * frame
-            energies.append(_band_energies(rest[:whole].reshape(-1, frame), rate))
-            rest = rest[whole:]
+            outline.add(block)
+            ripple.add(block)
     with path.open("rb") as raw:
         digest = hashlib.file_digest(raw, "sha256").hexdigest()[:24]
-    return Probe(digest, round(samples * SECOND / rate), rate, _sketch(np.concatenate(energies)))
+    return Probe(digest, round(samples * SECOND / rate), rate, outline.sketch(), ripple.sketch())
 
 
 def _try_probe(path: Path) -> Probe | Unreadable:
@@ -92,24 +83,6 @@ def _try_probe(path: Path) -> Probe | Unreadable:
         return probe_file(path)
     except Unreadable as problem:
         return problem
-
-
-def _band_energies(frames: Samples, rate: int) -> NDArray[np.float64]:
-    spectrum = scipy.fft.rfft(frames * np.hanning(frames.shape[1]).astype(np.float32))
-    edges = np.minimum(np.rint(np.array(SKETCH_BANDS_HZ) * frames.shape[1] / rate).astype(int), spectrum.shape[1] - 1)
-    power = np.abs(spectrum[:, : edges[-1] + 1]).astype(np.float64) ** 2
-    return np.add.reduceat(power, edges, axis=1)[:, :-1]
-
-
-def _sketch(energies: NDArray[np.float64]) -> NDArray[np.float16]:
-    if len(energies) < 2 or not energies.any():
-        return np.zeros(SKETCH_SIZE, dtype=np.float16)
-    running = np.vstack([np.zeros(energies.shape[1]), energies.cumsum(0)])
-    cuts = np.linspace(0, len(energies), SKETCH_SLICES + 1)
-    slices = np.diff([np.interp(cuts, np.arange(len(running)), band) for band in running.T])
-    levels = np.log(np.maximum(slices, slices.max() * 10 ** (-SKETCH_RANGE_DECIBELS / 10)))
-    levels -= levels.mean(1, keepdims=True)
-    return (levels / (np.linalg.norm(levels) + 1e-3)).ravel().astype(np.float16)
 
 
 def stamp_of(path: Path) -> str:
@@ -124,8 +97,10 @@ def stamp_of(path: Path) -> str:
 def _load(memo: Path) -> dict[str, Probe]:
     try:
         with np.load(memo) as stored:
-            columns = [stored[name].tolist() for name in Probe._fields[:-1]]
-            return dict(zip(stored["stamp"].tolist(), map(Probe, *columns, stored["sketch"]), strict=True))
+            columns = [stored[name].tolist() for name in Probe._fields[:-2]]
+            return dict(
+                zip(stored["stamp"].tolist(), map(Probe, *columns, stored["outline"], stored["ripple"]), strict=True)
+            )
     except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
         return {}
 

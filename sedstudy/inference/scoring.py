@@ -49,9 +49,11 @@ class Scorer:
         self.frames = Frames.from_edges([frames.edges_of(recording) for recording in recordings])
         self._sources = frames.indexes_of(recordings)
         self._psds = ExactPsds(self.truth, self.frames)
-        units = [
-            dataset.parts[role][recording].group or dataset.parts[role][recording].digest for recording in recordings
-        ]
+        clips = [dataset.parts[role][recording] for recording in recordings]
+        units = [clip.group or clip.digest for clip in clips]
+        if len(set(units)) == 1:
+            # One group would leave no other fold to choose on.
+            units = [clip.digest for clip in clips]
         self._folds = np.unique(units, return_inverse=True)[1] % FOLDS
 
     def with_frozen(self, raw: RawScores, decoding: Decoding) -> Scored:

@@ -41,9 +41,10 @@ def supervised_branches(settings: Settings, dataset: Dataset) -> tuple[bool, boo
 def find_idle(settings: Settings, dataset: Dataset) -> dict[str, Idle]:
     idle: dict[str, Idle] = {}
 
-    def rule(holds: object, reason: str, *prefixes: str, but: str = "") -> None:
+    def rule(holds: object, reason: str, *names: str, but: str = "") -> None:
+        prefixes = tuple(name for name in names if name.endswith("."))
         for name in settings if holds else ():
-            if name.startswith(prefixes) and name != but:
+            if (name in names or name.startswith(prefixes)) and name != but:
                 idle.setdefault(name, Idle(reason))
 
     parts = dataset.parts
@@ -69,7 +70,12 @@ def find_idle(settings: Settings, dataset: Dataset) -> dict[str, Idle]:
         "loss.weak.",
         but="loss.weak.from_strong",
     )
-    rule(not strong, "the strong loss has no weight", "loss.strong.", "crowd.", but="loss.strong.weight")
+    rule(not strong, "the strong loss has no weight", "loss.strong.", but="loss.strong.weight")
+    # A vote changes the tags that the weak loss takes from crowd clips. A layer does not.
+    vote_acts = weak and settings["loss.weak.from_strong"]
+    rule(not strong, "the strong loss has no weight", "crowd.", but="crowd.type" if vote_acts else "")
+    if not strong and settings["crowd.type"] != "none" and not CROWD.load(settings["crowd.type"]).merge:
+        idle.setdefault("crowd.type", Idle("the strong loss has no weight", same_as="none"))
     rule(settings["loss.weak.weight"] == 0, "the weak loss has no weight", "loss.weak.", but="loss.weak.weight")
     unpooled = not (weak or teaches or post_reads_tags)
     rule(unpooled, "there is neither a weak nor a consistency loss", "pooling.", "attention.", "model.attention")

@@ -85,6 +85,14 @@ def test_held_out_audio_is_removed_from_training_whatever_its_name_or_format(
     assert finding(data, "leak")["names"] == [f"{own_corpus}/weak/copy.{suffix} = {own_corpus}/{held_out}/3.wav"]
 
 
+@pytest.mark.parametrize(("before", "after"), [(0, -1400), (-1400, 0), (0, 800), (500, -500)])
+def test_a_copy_that_is_trimmed_padded_or_shifted_a_little_is_a_leak(check, own_corpus, before, after):
+    for index in range(5):
+        samples = np.pad(soundfile.read(own_corpus / f"test/{index}.wav")[0], 2000)
+        soundfile.write(own_corpus / f"weak/{index}.wav", samples[2000 - before : after - 2000], 8000)
+    assert len(finding(check(), "leak")["names"]) == 5
+
+
 def test_another_event_over_the_same_background_is_no_leak(check, own_corpus):
     samples = soundfile.read(own_corpus / "test/3.wav")[0] / 2
     samples[8000:10000] += 2 * samples.std() * np.sin(np.arange(2000) * 2.9)
@@ -141,10 +149,9 @@ def test_labels_that_differ_in_case_or_spaces_are_one_class(check, own_corpus):
 @pytest.mark.parametrize(("table", "lacking"), [("strong", "validation"), ("validation", "training")])
 def test_a_class_without_examples_is_named_with_the_nearest_label(check, own_corpus, table, lacking):
     append(own_corpus / f"{table}.tsv", "0.wav\t1\t2\tchrip")
-    assert (
-        finding(check(), "empty_class")["message"]
-        == f"the class 'chrip' has no {lacking} example (the nearest label is 'chirp')"
-    )
+    assert [one["message"] for one in check()["findings"] if one["kind"] == "empty_class"] == [
+        f"the class 'chrip' has no {side} example (the nearest label is 'chirp')" for side in (lacking, "test")
+    ]
 
 
 def test_classes_select_and_rename(check, own_corpus):

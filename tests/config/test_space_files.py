@@ -8,6 +8,7 @@ from studies import plan_for, write_space
 from sedstudy.api.planning import read_study
 from sedstudy.config.document import parse_document
 from sedstudy.errors import InputError
+from sedstudy.training.catalogue import find_idle
 
 CLEAN = """\
 parameters:
@@ -210,6 +211,19 @@ def test_axes_that_cannot_act_on_the_data_are_dropped_with_a_reason(tmp_path, ow
     assert [axis.name for axis in plan.space.axes] == ["loss.strong.type"]
     assert "Dropped the axis crowd.type: the data has no annotators." in plan.notes
     assert plan.space.dropped["pooling.type"] == "there is neither a weak nor a consistency loss"
+
+
+def test_a_vote_acts_through_the_tags_that_the_weak_loss_takes_from_it(tmp_path, corpus):
+    parameters = {"loss.strong.weight": 0, "crowd.type": {"values": ["none", "matrix", "majority"]}}
+    assert "crowd.type" in plan_for(write_space(tmp_path, parameters), corpus).space.dropped
+    space = plan_for(write_space(tmp_path, parameters | {"loss.weak.from_strong": True}), corpus).space
+    assert [cell.acting for cell in space.cells()] == [{"crowd.type": "none"}, {"crowd.type": "majority"}]
+
+
+def test_a_plug_ins_option_is_not_idle_for_beginning_like_one_that_is(tmp_path, corpus):
+    plan = plan_for(write_space(tmp_path, {"loss.weak.weight": 0, "loss.consistency.weight": 0}), corpus)
+    idle = find_idle(plan.space.baseline.settings | {"model.attention_heads": 4}, plan.dataset)
+    assert "model.attention" in idle and "model.attention_heads" not in idle
 
 
 def test_points_that_would_train_alike_are_one_cell(tmp_path, corpus):

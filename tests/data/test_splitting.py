@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 from pathlib import Path
 
@@ -80,12 +81,56 @@ def test_planted_habits_are_found_and_a_clip_that_was_not_heard_is_no_miss():
     assert found == {"p": [], "q": [], "r": [], "misses": [("dog", None)], "swaps": [("cat", "dog")]}
 
 
+def with_sites(corpus, **sites):
+    for role, by_clip in sites.items():
+        header, *rows = (corpus / f"{role}.tsv").read_text().splitlines()
+        rows = [f"{by_clip[int(row[0])]}\t{row}" for row in rows]
+        (corpus / f"{role}.tsv").write_text("\n".join([f"site\t{header}", *rows]))
+
+
 def test_a_group_of_a_listed_test_source_leaves_training(own_corpus):
-    for role, sites in (("strong", "aabbccdd"), ("test", "a" * 10)):
-        header, *rows = (own_corpus / f"{role}.tsv").read_text().splitlines()
-        (own_corpus / f"{role}.tsv").write_text(
-            "\n".join([f"site\t{header}", *(f"{sites[int(row[0])]}\t{row}" for row in rows)])
-        )
+    with_sites(own_corpus, strong="aabbccdd", test="a" * 10)
     sources = "train: {strong: {audio: strong, labels: strong.tsv}}\ntest: {audio: test, labels: test.tsv}\n"
     (own_corpus / "dataset.yaml").write_text(sources + "split: {validation: 0.25, group: site}")
     assert "a" not in {clip.group for clip in load_dataset(own_corpus, Quiet()).parts["strong"]}
+
+
+@pytest.mark.parametrize(("listed", "share"), [("test", "validation"), ("validation", "test")])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_listed_sources_group_goes_to_no_other_part(own_corpus, listed, share, seed):
+    with_sites(own_corpus, strong="aabbccdd", test="ab" * 5)
+    sources = f"train: {{strong: {{audio: strong, labels: strong.tsv}}}}\n{listed}: {{audio: test, labels: test.tsv}}\n"
+    (own_corpus / "dataset.yaml").write_text(sources + f"split: {{{share}: 0.5, group: site, seed: {seed}}}")
+    parts = load_dataset(own_corpus, Quiet()).parts
+    assert sorted({clip.group for clip in parts[role]}.pop() for role in ("strong", share)) == ["c", "d"]
+    assert [len(parts[role]) for role in ("strong", share, listed)] == [2, 2, 10]
+
+
+def test_a_group_in_both_listed_sources_leaves_validation(own_corpus):
+    with_sites(own_corpus, validation="xxxxxyyyyy", test="x" * 10)
+    sources = "".join(f"{role}: {{audio: {role}, labels: {role}.tsv}}\n" for role in ("validation", "test"))
+    train = "train: {strong: {audio: strong, labels: strong.tsv}}\n"
+    (own_corpus / "dataset.yaml").write_text(train + sources + "split: {group: site}")
+    dataset = load_dataset(own_corpus, Quiet())
+    assert {clip.group for clip in dataset.parts["validation"]} == {"y"}
+    assert [len(one.names) for one in dataset.findings if one.kind == "leak"] == [5]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rare_classes_move_a_share_by_no_more_than_half(seed):
+    draw = random.Random(seed)
+    long_tail = [
+        clip(n, draw.choices(range(30), [k**-1.5 for k in range(1, 31)], k=2), str(n % 20)) for n in range(400)
+    ]
+    own_class = [clip(n, (0, 1 + n % 20), str(n % 20)) for n in range(400)]
+    for clips in (long_tail, own_class):
+        sizes = Counter(choose_split(clips, Split(validation=0.1, test=0.1, group="site", seed=seed), "f").values())
+        assert 20 <= sizes["validation"] <= 60 and 20 <= sizes["test"] <= 60
+
+
+def test_a_share_that_the_groups_cannot_meet_is_named(own_corpus):
+    with_sites(own_corpus, strong="aaaabbbb")
+    (own_corpus / "dataset.yaml").write_text(
+        "train: {strong: {audio: strong, labels: strong.tsv}}\nsplit: {validation: 0.1, group: site}"
+    )
+    assert any("has 50% of" in one.message for one in load_dataset(own_corpus, Quiet()).findings)

@@ -1,3 +1,4 @@
+import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -61,11 +62,12 @@ class Lottery(postprocessing.PostProcessor):
         return np.random.default_rng(choice["seed"]).random(scores.shape, dtype=np.float32)
 
 
-def scorer_and_scores(post, noise):
+def scorer_and_scores(post, noise, group=""):
     clips = [
         Clip(str(index), Path(), str(index), 600 * SECOND, 1, {"": [Event(180 * SECOND, 420 * SECOND, 0)]}, frozenset())
         for index in range(30)
     ]
+    clips = [dataclasses.replace(clip, group=group) for clip in clips]
     frames = Frames.regular([20] * 30, 30, [600 * SECOND] * 30)
     values = np.tile(np.repeat([0.1, 0.9, 0.1], [6, 8, 6]), 30).astype(np.float32)
     values[10::20] -= noise
@@ -83,6 +85,12 @@ def test_the_reported_score_is_not_flattered_by_the_choice(monkeypatch):
         reported.evaluation.metrics["psds1"]
         < 0.8 * scorer.with_frozen(raw, reported.decoding).evaluation.metrics["psds1"]
     )
+
+
+def test_with_one_validation_group_the_folds_are_of_recordings(monkeypatch):
+    monkeypatch.setitem(postprocessing.POST.built_in, "lottery", Lottery)
+    scored = [scorer_and_scores({"post.type": "lottery"}, 0, group) for group in ("", "one site")]
+    np.testing.assert_array_equal(*(scorer.choosing(raw, ["psds1"]).scores.values for scorer, raw in scored))
 
 
 @pytest.mark.parametrize("objectives", [["psds1", "psds2"], ["event_f1"]])

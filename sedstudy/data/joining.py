@@ -1,0 +1,38 @@
+"""Makes one clip of a recording that a role lists more than once, as with a table for each annotator."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from sedstudy.data.dataset import TRAINING_ROLES, Clip
+from sedstudy.data.labels import NOBODY
+from sedstudy.errors import InputError
+
+
+def join_listings(clips: Sequence[Clip], role: str, origin: str) -> list[Clip]:
+    """A recording is known by its bytes and its file's name. One listed twice alike for training is drawn twice."""
+    joined: list[Clip] = []
+    places: dict[tuple[str, str], list[int]] = {}
+    for clip in clips:
+        own = places.setdefault((clip.digest, clip.path.name), [])
+        if not own or (role in TRAINING_ROLES and joined[own[0]].fingerprint == clip.fingerprint):
+            own.append(len(joined))
+            joined.append(clip)
+            continue
+        whole = _join(joined[own[0]], clip, role, origin)
+        for place in own:
+            joined[place] = whole
+    return joined
+
+
+def _join(first: Clip, second: Clip, role: str, origin: str) -> Clip:
+    annotations = dict(sorted((first.annotations | second.annotations).items()))
+    shared = first.annotations.keys() & second.annotations.keys()
+    contradict = any(first.annotations[name] != second.annotations[name] for name in shared)
+    if contradict or role in ("strong", "weak") or (NOBODY in annotations and len(annotations) > 1):
+        raise InputError(
+            f"{origin}: {second.path} is listed twice under '{role}', with different labels. Put its labels in one "
+            "table, or give each annotator's under their own name."
+        )
+    return dataclasses.replace(
+        first, annotations=annotations, tags=first.tags | second.tags, group=first.group or second.group
+    )
