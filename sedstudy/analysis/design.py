@@ -22,22 +22,23 @@ def design_trials(study: Study) -> list[Trial]:
     return [trial for trial in study.standing if not trial.is_baseline or _lies_in_the_space(study, trial)]
 
 
+def is_exhausted(study: Study) -> bool:
+    """Whether every different point of the space has its trial."""
+    size = study.manifest["search"]["size"]
+    return size is not None and len(study.standing) >= size
+
+
 def _lies_in_the_space(study: Study, baseline: Trial) -> bool:
-    if not all(axis.contains(baseline.chosen[axis.name]) for axis in study.axes if axis.name in baseline.chosen):
-        return False
-    settings, others = study.settings(0), [trial.number for trial in study.records if not trial.is_baseline]
-    return not any(
-        settings.get(name) == value != _value_if_unset(study, name, settings)
-        # An option that cannot act on the data has its default in every trial, whatever the space fixes.
-        and any(study.settings(number).get(name) != value for number in others)
-        for name, value in study.manifest["space"]["baseline"].items()
-        if name not in baseline.chosen
-    )
-
-
-def _value_if_unset(study: Study, name: str, settings: dict[str, Any]) -> Any:
-    """The default of a type's own option, such as `loss.strong.gamma`, is stored under that type's name."""
-    space, prefix = study.manifest["space"], name.rpartition(".")[0]
-    kind = settings.get("model.attention" if prefix == "attention" else f"{prefix}.type")
-    default = space["defaults"].get(f"the default {name} of {kind}", space["defaults"].get(name))
-    return space["fixed"].get(name, default)
+    acting, others = baseline.attributes["parameters"], [trial for trial in study.standing if not trial.is_baseline]
+    for axis in (axis for axis in study.axes if axis.name in acting):
+        if not (axis.contains(acting[axis.name]) or axis.contains(baseline.chosen[axis.name])):
+            return False
+    if is_exhausted(study):
+        # A cell runs once, so another trial with the baseline's choices shows that the baseline differs elsewhere.
+        return not any(
+            all(trial.attributes["parameters"].get(name, value) == value for name, value in acting.items())
+            for trial in others
+        )
+    # A sample is as fair without the baseline, so in doubt it stays out.
+    settings, unsearched = study.settings(0), study.manifest["space"]["baseline"].keys() - baseline.chosen.keys()
+    return all(study.settings(trial.number).get(name) == settings.get(name) for name in unsearched for trial in others)

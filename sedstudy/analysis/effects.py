@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sedstudy.analysis.design import design_trials
+from sedstudy.analysis.design import design_trials, is_exhausted
 from sedstudy.analysis.intervals import critical_t, half_width, verdict_of
 from sedstudy.analysis.naming import short_name, show_value, show_values
 from sedstudy.analysis.study import Study
@@ -37,7 +37,7 @@ def effects_of(study: Study) -> tuple[list[Effect], str]:
     space, plan = study.manifest["space"], study.confirmation_plan
     in_design = design_trials(study)
     reference = study.manifest["search"]["baseline"]
-    whole_grid = space["sampler"]["type"] == "grid" and len(study.standing) >= study.manifest["search"]["size"]
+    whole_grid = space["sampler"]["type"] == "grid" and is_exhausted(study)
     runs = [(trial.number, seed) for trial in in_design for seed in plan.get("seeds", ())]
     if whole_grid and runs and all(run in study.confirmation_scores for run in runs):
         outcomes = [[study.confirmation_scores[trial.number, seed] for trial in in_design] for seed in plan["seeds"]]
@@ -60,7 +60,10 @@ def effects_of(study: Study) -> tuple[list[Effect], str]:
         study.axes, [trial.attributes["parameters"] for trial in in_design], outcomes, study.objectives, reference
     )
     if not effects:
-        return [], "There are too few complete trials to estimate effects, so these are only associations."
+        return (
+            [],
+            "On one seed, these trials are too few to tell the axes' effects apart, so these are only associations.",
+        )
     return effects, f"{method} All intervals together hold with 95% confidence."
 
 
@@ -81,14 +84,11 @@ def estimate_effects(
     if len(points) - 1 - len(terms) - len(pairs) >= 2 * spare:
         terms = _independent(terms | pairs, len(points))
     degrees = len(points) - 1 - len(terms)
-    if (
-        not terms
-        or degrees < spare
-        or (len(terms.keys() & mains.keys()) < len(mains) and not any(axis.when for axis in axes))
-    ):
+    if not terms or degrees < spare or mains.keys() - terms.keys():
         return []
     design = np.column_stack([np.ones(len(points)), *terms.values()])
-    solver, comparisons = np.linalg.pinv(design), len(terms) * len(objectives)
+    scales = np.sqrt(_combinations_covered(axes, points) if len(outcomes) > 1 else np.ones(len(points)))
+    solver, comparisons = np.linalg.pinv(design * scales[:, None]) * scales, len(terms) * len(objectives)
     effects = []
     for objective, direction in objectives.items():
         values = np.array([[metrics[objective] for metrics in seed] for seed in outcomes]).T
@@ -139,6 +139,12 @@ def _terms(
         for first, second in itertools.combinations(two_level, 2)
     }
     return mains, pairs
+
+
+def _combinations_covered(axes: Sequence[Axis], points: Sequence[Mapping[str, Any]]) -> Floats:
+    """A cell stands for every value of the axes that cannot act in it. Weighted so, a whole grid is balanced."""
+    sizes = {axis.name: len(_values_trained(axis, points)) or 1 for axis in axes}
+    return np.array([math.prod(size for name, size in sizes.items() if name not in point) for point in points], float)
 
 
 def _values_trained(axis: Axis, points: Sequence[Mapping[str, Any]]) -> list[Any]:

@@ -96,7 +96,7 @@ def _provisional(study: Study) -> list[str]:
 
 def _verdicts(study: Study, comparisons: Sequence[Mapping[str, Any]], where: str, brief: bool = False) -> list[str]:
     finalists = {one["trial"] for one in comparisons}
-    sentences = []
+    sentences, unjudged = [], {one["trial"] for one in comparisons if one["missing_seeds"]}
     for objective, direction in study.objectives.items():
         own = [one for one in comparisons if one["objective"] == objective and not one["missing_seeds"]]
         if not own:
@@ -124,8 +124,11 @@ def _verdicts(study: Study, comparisons: Sequence[Mapping[str, Any]], where: str
             advice = f" About {needed} seeds would settle that." if needed else ""
             sentences.append(
                 f"{where}, no finalist is shown to beat the baseline on {objective}. "
-                f"Trial {best['trial']} has the best mean: {scores}.{advice}"
+                f"Trial {best['trial']} has the best mean{' of those with a verdict' * bool(unjudged)}: "
+                f"{scores}.{advice}"
             )
         if worse := [str(one["trial"]) for one in own if one["verdict"] == WORSE]:
             sentences[-1] += f" Worse than the baseline: trial {some_of(worse)}."
+    if unjudged and unjudged != finalists and not brief:
+        sentences.append(f"No verdict, because a seed failed: trial {some_of(list(map(str, sorted(unjudged))))}.")
     return sentences

@@ -35,9 +35,11 @@ def describe_use(study: Study, use: Path) -> dict[str, Any]:
     """A run's `seed` is None for the search's own weights, which the comparisons leave out."""
     frozen, runs = read_json(use / "shortlist.json"), read_json(use / "results.json", [])
     scores = {(run["trial"], run["seed"]): run["metrics"] for run in runs if run["seed"] is not None}
+    uses = study.folder.test_uses()
+    seen = {run.trial for earlier in uses[: uses.index(use)] for run in frozen_runs(earlier)}
     return {
-        "use": study.folder.test_uses().index(use) + 1,
-        "uses": len(study.folder.test_uses()),
+        "use": uses.index(use) + 1,
+        "uses": len(uses),
         "frozen": frozen["frozen"],
         "search_trials": frozen["search_trials"],
         "confirmation": frozen["confirmation"],
@@ -45,6 +47,6 @@ def describe_use(study: Study, use: Path) -> dict[str, Any]:
         "objectives": study.objectives,
         "runs": runs,
         "comparisons": [
-            dataclasses.asdict(one) for one in study.compare(scores, frozen["confirmation"] if runs else None)
+            dataclasses.asdict(one) for one in study.compare(scores, frozen["confirmation"] if runs else None, seen)
         ],
     }

@@ -32,7 +32,7 @@ def status_of(study: Study) -> dict[str, Any]:
         "state": study.state,
         "objectives": study.objectives,
         "trials": {state: states[state] for state in ("complete", "pruned", "failed", "running")},
-        "planned_trials": planned and planned + len(study.records) - len(study.standing),
+        "planned_trials": planned and max(planned, len(study.standing)) + len(study.records) - len(study.standing),
         "confirmation": {"done": _confirmed_runs(study), "planned": _planned_runs(study)},
         "provisional": not study.is_confirmed,
         "front": [_describe(study, Run(number)) for number in study.front_numbers],

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -174,13 +174,21 @@ class Study:
         return self.confirmation_plan.get("search_trials") == len(self.records)
 
     @cached_property
+    def lost_a_seed(self) -> set[int]:
+        """The runs that these trials have left are the lucky ones."""
+        return {run.trial for run in self.planned_runs if self.folder.run(*run).error()}
+
+    @cached_property
     def is_confirmed(self) -> bool:
         return self.plan_is_current and all(is_settled(self.folder, run) for run in self.planned_runs)
 
-    def compare(self, scores: SeedScores, plan: dict[str, Any] | None) -> list[Comparison]:
+    def compare(self, scores: SeedScores, plan: dict[str, Any] | None, seen: Iterable[int] = ()) -> list[Comparison]:
+        """Trials that were `seen` on the same data before count as rivals too."""
         if not plan:
             return []
-        rivals = len({trial for trial, _ in scores} - {trial.number for trial in self.records if trial.is_baseline})
+        rivals = len(
+            {*seen, *(trial for trial, _ in scores)} - {trial.number for trial in self.records if trial.is_baseline}
+        )
         return compare_with_baseline(
             scores, plan["baseline"], plan["finalists"], plan["seeds"], self.objectives, rivals
         )

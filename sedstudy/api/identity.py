@@ -22,6 +22,9 @@ from sedstudy.data.summary import summarise
 from sedstudy.errors import InputError, some_of
 from sedstudy.features.embeddings import is_same_origin
 from sedstudy.files import digest_of, read_json, write_json
+from sedstudy.progress import Progress
+from sedstudy.search.confirming import is_settled
+from sedstudy.search.jobs import Run
 from sedstudy.store.study_folder import FORMAT_VERSION, LOCK, MANIFEST, StudyFolder
 from sedstudy.training.catalogue import CATALOGUE
 from sedstudy.training.trial_data import TrialData
@@ -65,6 +68,21 @@ def keep_stored_pruning(folder: StudyFolder, study: Study) -> None:
     manifest = folder.manifest()
     if manifest and manifest["space"]["pruning"] and study.pruning:
         study.pruning = Pruning(**manifest["space"]["pruning"] | study.pruning.model_dump(exclude_unset=True))
+
+
+def keep_used_seeds(folder: StudyFolder, plan: Plan, progress: Progress) -> None:
+    """Fewer seeds would drop runs that have been seen, and the failures among them."""
+    stored, confirm = read_json(folder.confirmation_plan), plan.study.confirm
+    if not (stored and confirm):
+        return
+    ended = [
+        seed
+        for number, seed in folder.confirmations()
+        if number in stored["finalists"] and is_settled(folder, Run(number, seed))
+    ]
+    if (used := max(ended, default=0) - plan.space.baseline.settings["train.seed"]) > confirm.seeds:
+        progress.note(f"confirm.seeds stays at {used}, since finalists have already run on that many.")
+        confirm.seeds = used
 
 
 def refuse_changes(folder: StudyFolder, plan: Plan) -> None:

@@ -43,6 +43,7 @@ def launch(
     with folder.exclusive():
         identity.keep_stored_pruning(folder, plan.study)
         identity.refuse_changes(folder, plan)
+        identity.keep_used_seeds(folder, plan, progress)
         trial_data = plan.trial_data(progress)
         identity.write_study(folder, plan, trial_data)
         coordinator, stop = Coordinator(folder, plan.space, plan.study, progress), None

@@ -207,7 +207,8 @@ def axis_tables(study: Study, effects: Sequence[Effect]) -> list[Table]:
             "importance",
             "Importance",
             shares.rename_axis("axis").reset_index(),
-            "PED-ANOVA shares among the complete trials. They show association, and have no interval.",
+            "PED-ANOVA shares of what sets the best quarter of the complete trials apart. They show association, "
+            "not the size of an effect, and have no interval.",
         ),
     ]
 

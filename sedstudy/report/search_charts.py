@@ -43,12 +43,8 @@ def _seed_values(study: Study, number: int, name: str) -> list[float]:
 
 
 def _confirmed(study: Study) -> list[int]:
-    plan = study.confirmation_plan
-    return (
-        [number for number in (plan["baseline"], *plan["finalists"]) if len(_seed_values(study, number, "trial")) > 1]
-        if plan
-        else []
-    )
+    whole = dict.fromkeys(run.trial for run in study.planned_runs if run.trial not in study.lost_a_seed)
+    return [number for number in whole if len(_seed_values(study, number, "trial")) > 1]
 
 
 def _means(study: Study, label: str, numbers: Sequence[int], view: tuple[str, str], **style: Any) -> Series:

@@ -21,7 +21,8 @@ def featured_trial(study: Study) -> int | None:
     """The complete trial with the largest hypervolume of its own, over fresh seeds if it has had them."""
     scores: dict[int, Any] = {number: study.records[number].metrics for number in study.front_numbers}
     if study.is_confirmed:
-        means = study.confirmation.groupby("trial").mean().to_dict("index")
+        whole = {run.trial for run in study.planned_runs} - study.lost_a_seed
+        means = study.confirmation[study.confirmation.trial.isin(whole)].groupby("trial").mean().to_dict("index")
         scores = {number: mean for number, mean in means.items() if study.records[number].state == "complete"} or scores
     best = best_points(costs_of(list(scores.values()), study.objectives), study.objectives, 1)
     return list(scores)[best[0]] if best else None

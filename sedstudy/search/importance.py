@@ -12,19 +12,22 @@ MIN_TRIALS = 8
 
 
 def importances(trials: Sequence[Trial], objective: str, direction: Direction) -> dict[str, float]:
-    """Shares that sum to 1. Empty with too few complete trials."""
+    """Shares that sum to 1. Empty with too few complete trials, or if they all tie."""
     complete = [
         trial for trial in trials if trial.state == "complete" and len(trial.frozen.params) == len(trial.chosen)
     ]
-    if len(complete) < MIN_TRIALS:
+    if len(complete) < MIN_TRIALS or len({trial.metrics[objective] for trial in complete}) == 1:
         return {}
     study = optuna.create_study(direction=direction)
-    study.add_trials(
-        optuna.trial.create_trial(
-            params=trial.frozen.params, distributions=trial.frozen.distributions, value=trial.metrics[objective]
+    for trial in complete:
+        acting = [name for name in trial.frozen.params if name in trial.attributes["parameters"]]
+        study.add_trial(
+            optuna.trial.create_trial(
+                params={name: trial.frozen.params[name] for name in acting},
+                distributions={name: trial.frozen.distributions[name] for name in acting},
+                value=trial.metrics[objective],
+            )
         )
-        for trial in complete
-    )
     with warnings.catch_warnings(action="ignore"):
         evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
         return optuna.importance.get_param_importances(study, evaluator=evaluator)

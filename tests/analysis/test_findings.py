@@ -4,15 +4,19 @@ import random
 
 import pandas as pd
 import pytest
-from studies import launch_scripted, write_space
+from studies import launch_scripted, plan_for, write_space
 
 from sedstudy.analysis.effects import associations, effects_of, estimate_effects
 from sedstudy.analysis.finding import finding, name_trial
 from sedstudy.analysis.naming import show_value, show_values
-from sedstudy.analysis.status import worker_seconds
+from sedstudy.analysis.status import status_of, worker_seconds
 from sedstudy.config.axis import Axis
 from sedstudy.files import write_json
+from sedstudy.report.search_charts import confirmation_charts
+from sedstudy.report.space_files import study_space
 from sedstudy.report.table import Table
+from sedstudy.report.trial_charts import featured_trial
+from sedstudy.search.importance import importances
 from sedstudy.search.jobs import Failure
 
 ONE = {"objectives": {"psds1": "maximize"}}
@@ -158,3 +162,75 @@ def test_the_front_comes_before_a_trial_that_only_the_baseline_dominates(launch)
     write_json(study.folder.confirmation_plan, study.confirmation_plan | {"finalists": [1, 2]})
     relaunched = launch(RATE, lambda job, epoch: scores[job.run.trial], **keys)
     assert relaunched.confirmation_plan["finalists"] == [1, 2], "stored finalists are not chosen again"
+
+
+@pytest.mark.parametrize(
+    ("kernels", "baseline"), [({"values": [2, 8]}, {}), (8, {"model.basis_kernels": 4})], ids=["searched", "fixed"]
+)
+def test_a_baseline_is_a_cell_whatever_its_idle_options_are(launch, kernels, baseline):
+    axes = {"model.block": {"values": ["plain", "frequency_dynamic"]}, "model.basis_kernels": kernels} | POOLING
+    score = of_settings(lambda one: 0.3 + 0.2 * (one["model.block"] != "plain" and one["pooling.type"] == "max"))
+    assert [size for size in estimates(launch(axes, score, baseline=baseline, **GRID)).values() if size] == [
+        0.1,
+        0.1,
+        0.2,
+    ]
+
+
+def test_a_merged_cell_counts_for_every_combination_that_it_stands_for(launch):
+    axes = {
+        "loss.weak.weight": {"values": [0, 1, 2]},
+        "loss.consistency.weight": {"values": [0, 2]},
+        "pooling.type": {"values": ["mean", "max", "auto"]},
+    }
+    score = of_settings(lambda one: 0.3 + 0.3 * (one["loss.weak.weight"] == one["loss.consistency.weight"] == 2))
+    assert {term: size for term, size in estimates(launch(axes, score, **GRID)).items() if size} == {
+        "weak weight: 2 against 1": 0.15,
+        "consistency weight: 0 against 2": -0.1,
+    }
+
+
+def test_axes_that_cannot_be_told_apart_give_no_effects_even_beside_a_when():
+    axes = [Axis("a", [0, 1]), Axis("b", [0, 1]), Axis("c", [0, 1], when={"a": [1]})]
+    points = [{"a": 0, "b": 0}, {"a": 1, "b": 1, "c": 0}, {"a": 1, "b": 1, "c": 1}] * 4
+    assert estimate_effects(axes, points, [[{"psds1": point["b"]} for point in points]], ONE["objectives"], {}) == []
+
+
+def test_importance_passes_over_idle_options_and_tied_objectives(launch):
+    axes = {
+        "model.block": {"values": ["plain", "frequency_dynamic"]},
+        "model.basis_kernels": {"values": [2, 4, 8]},
+        "pooling.type": {"values": ["mean", "max", "auto", "linear_softmax", "exp_softmax"]},
+    }
+    study = launch(
+        axes,
+        lambda job, _: (0.3 + 0.1 * (job.settings["model.block"] == "plain"), 0.5),
+        sampler={"type": "grid"},
+        pruning=None,
+    )
+    assert importances(study.records, "psds1", "maximize").get("model.basis_kernels", 0) < 0.01
+    assert importances(study.records, "psds2", "maximize") == {}
+
+
+def test_a_finalist_that_lost_a_seed_stays_marked_and_fewer_seeds_do_not_hide_it(launch):
+    def score(job, epoch):
+        lucky = [0.3, 0.5, 0.29][job.run.trial] + random.Random(str(job.run)).gauss(0, 0.01)
+        return Failure("diverged", "Not finite.") if job.run == (1, 3) else lucky
+
+    for seeds in (3, 2):
+        study = launch(RATE, score, **ONE, budget={"trials": 3}, pruning=None, confirm={"top": 2, "seeds": seeds})
+        assert study.confirmation_plan["seeds"] == [1, 2, 3] and len(study.failures) == 1
+        assert "Trial 2 has the best mean of those with a verdict" in finding(study)[0]
+        assert finding(study)[1] == "No verdict, because a seed failed: trial 1."
+        assert [series.labels for series in confirmation_charts(study)[0].series] == [["0"], ["2"]]
+        assert featured_trial(study) != 1
+
+
+def test_the_reports_space_file_repeats_what_ran(launch, tmp_path):
+    parameters = {"crowd.type": {"values": ["none", "scale"]}, "crowd.lr_scale": 2, "loss.strong.weight": 0} | RATE
+    for trials in (3, 2):
+        study = launch(parameters, lambda *_: 0.3, budget={"trials": trials})
+    (tmp_path / "again.yaml").write_text(study_space(study))
+    again = plan_for(tmp_path / "again.yaml", None)
+    assert (again.study.budget.trials, again.space.baseline.settings) == (3, study.settings(0))
+    assert status_of(study)["planned_trials"] == 3

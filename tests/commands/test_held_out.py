@@ -61,3 +61,9 @@ def test_test_results_are_current_as_long_as_their_shortlist_is(finished_study, 
     with mock.patch.object(final_scoring, "write_report"):
         api.test(own_study)
     assert "an earlier shortlist" not in headline_of_study()
+
+
+def test_a_shorter_shortlist_does_not_narrow_the_intervals(finished_study, own_study, corpus):
+    first = api.test(own_study)["comparisons"]
+    launch_here(finished_study.parent / "space.yaml", corpus, own_study, ["confirm.top=1"], report=False)
+    assert api.test(own_study)["comparisons"] == first[:2]
