@@ -107,7 +107,7 @@ def test_a_listed_sources_group_goes_to_no_other_part(own_corpus, listed, share,
 
 
 def test_a_group_in_both_listed_sources_leaves_validation(own_corpus):
-    with_sites(own_corpus, validation="xxxxxyyyyy", test="x" * 10)
+    with_sites(own_corpus, strong="aabbccdd", validation="xxxxxyyyyy", test="x" * 10)
     sources = "".join(f"{role}: {{audio: {role}, labels: {role}.tsv}}\n" for role in ("validation", "test"))
     train = "train: {strong: {audio: strong, labels: strong.tsv}}\n"
     (own_corpus / "dataset.yaml").write_text(train + sources + "split: {group: site}")
