@@ -1,8 +1,10 @@
 """How trials differ from the baseline, and which of them are points of the search space."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sedstudy.analysis.study import Study
+from sedstudy.config.axis import Axis
 from sedstudy.search.journal import Trial
 
 
@@ -26,6 +28,13 @@ def is_exhausted(study: Study) -> bool:
     """Whether every different point of the space has its trial."""
     size = study.manifest["search"]["size"]
     return size is not None and len(study.standing) >= size
+
+
+def values_trained(axis: Axis, points: Sequence[Mapping[str, Any]]) -> list[Any]:
+    """In the axis's order. A value that cannot act on the data trains as another, which the axis may not list."""
+    trained = [point[axis.name] for point in points if axis.name in point]
+    listed = [value for value in axis.values if value in trained]
+    return listed + list(dict.fromkeys(value for value in trained if value not in listed))
 
 
 def _lies_in_the_space(study: Study, baseline: Trial) -> bool:

@@ -1,4 +1,4 @@
-"""What each axis does: effects where the design allows them, and otherwise associations."""
+"""What each axis does, where the design allows that to be told."""
 
 import itertools
 import math
@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from sedstudy.analysis.design import design_trials, is_exhausted
+from sedstudy.analysis.design import design_trials, is_exhausted, values_trained
 from sedstudy.analysis.intervals import critical_t, half_width, verdict_of
-from sedstudy.analysis.naming import short_name, show_value, show_values
+from sedstudy.analysis.naming import short_name, show_values
 from sedstudy.analysis.study import Study
 from sedstudy.config.axis import Axis
 from sedstudy.metrics.events import Floats
-from sedstudy.search.journal import Trial
 from sedstudy.search.pareto import Objectives
 
 MIN_RESIDUAL_DEGREES = 3
@@ -38,6 +36,8 @@ def effects_of(study: Study) -> tuple[list[Effect], str]:
     in_design = design_trials(study)
     reference = study.manifest["search"]["baseline"]
     whole_grid = space["sampler"]["type"] == "grid" and is_exhausted(study)
+    if whole_grid and not _is_balanced(study.axes, [trial.attributes["parameters"] for trial in in_design]):
+        return [], "Some axes switch each other off, so no effect has a fair average. These are only associations."
     runs = [(trial.number, seed) for trial in in_design for seed in plan.get("seeds", ())]
     if whole_grid and runs and all(run in study.confirmation_scores for run in runs):
         outcomes = [[study.confirmation_scores[trial.number, seed] for trial in in_design] for seed in plan["seeds"]]
@@ -124,7 +124,7 @@ def _terms(
             ends = " to ".join(show_values([axis.low, axis.high]))
             mains[f"{short_name(axis.name)}: {ends}"] = (np.array(positions) - 0.5) * applies
             continue
-        levels = _values_trained(axis, points)
+        levels = values_trained(axis, points)
         base = reference[axis.name] if reference.get(axis.name, ...) in levels else next(iter(levels), None)
         labels = show_values(levels)
         for level, label in ((level, label) for level, label in zip(levels, labels, strict=True) if level != base):
@@ -143,15 +143,17 @@ def _terms(
 
 def _combinations_covered(axes: Sequence[Axis], points: Sequence[Mapping[str, Any]]) -> Floats:
     """A cell stands for every value of the axes that cannot act in it. Weighted so, a whole grid is balanced."""
-    sizes = {axis.name: len(_values_trained(axis, points)) or 1 for axis in axes}
+    sizes = {axis.name: len(values_trained(axis, points)) or 1 for axis in axes}
     return np.array([math.prod(size for name, size in sizes.items() if name not in point) for point in points], float)
 
 
-def _values_trained(axis: Axis, points: Sequence[Mapping[str, Any]]) -> list[Any]:
-    """In the axis's order. A value that cannot act on the data trains as another, which the axis may not list."""
-    trained = [point[axis.name] for point in points if axis.name in point]
-    listed = [value for value in axis.values if value in trained]
-    return listed + list(dict.fromkeys(value for value in trained if value not in listed))
+def _is_balanced(axes: Sequence[Axis], points: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether the cells, so weighted, make up every combination once. Axes that idle each other break that."""
+    weights, values = _combinations_covered(axes, points), {axis.name: values_trained(axis, points) for axis in axes}
+    return weights.sum() == math.prod(len(own) or 1 for own in values.values()) and all(
+        len({weights @ [name in point and point[name] == value for point in points] for value in own}) <= 1
+        for name, own in values.items()
+    )
 
 
 def _included(axes: Sequence[Axis], parent: Axis, level: Any, base: Any) -> str:
@@ -170,32 +172,3 @@ def _independent(terms: Mapping[str, Floats], size: int) -> dict[str, Floats]:
         if np.linalg.matrix_rank(np.column_stack([np.ones(size), *kept.values(), column])) == len(kept) + 2:
             kept[name] = column
     return kept
-
-
-def associations(study: Study) -> pd.DataFrame:
-    """How the trials at each value, or in each half of a range, fared. The means are of complete trials."""
-    rows, ended = [], [trial for trial in design_trials(study) if trial.state != "running"]
-    for axis in study.axes:
-        having = [trial for trial in ended if axis.name in trial.attributes["parameters"]]
-        for label, trials in _levels(axis, having).items():
-            complete = [trial.metrics for trial in trials if trial.state == "complete"]
-            means = {
-                name: np.mean([metrics[name] for metrics in complete]) if complete else None
-                for name in study.objectives
-            }
-            rows.append({"axis": axis.name, "value": label, "trials": len(trials), "complete": len(complete), **means})
-    return pd.DataFrame(rows, columns=["axis", "value", "trials", "complete", *study.objectives])
-
-
-def _levels(axis: Axis, trials: Sequence[Trial]) -> dict[str, list[Trial]]:
-    if axis.values:
-        values = _values_trained(axis, [trial.attributes["parameters"] for trial in trials])
-        return {
-            label: [trial for trial in trials if trial.attributes["parameters"][axis.name] == value]
-            for value, label in zip(values, show_values(values), strict=True)
-        }
-    middle = math.sqrt(axis.low * axis.high) if axis.log else (axis.low + axis.high) / 2
-    return {
-        f"below {show_value(middle)}": [trial for trial in trials if trial.chosen[axis.name] < middle],
-        f"from {show_value(middle)}": [trial for trial in trials if trial.chosen[axis.name] >= middle],
-    }

@@ -23,8 +23,6 @@ from sedstudy.errors import InputError, some_of
 from sedstudy.features.embeddings import is_same_origin
 from sedstudy.files import digest_of, read_json, write_json
 from sedstudy.progress import Progress
-from sedstudy.search.confirming import is_settled
-from sedstudy.search.jobs import Run
 from sedstudy.store.study_folder import FORMAT_VERSION, LOCK, MANIFEST, StudyFolder
 from sedstudy.training.catalogue import CATALOGUE
 from sedstudy.training.trial_data import TrialData
@@ -75,11 +73,8 @@ def keep_used_seeds(folder: StudyFolder, plan: Plan, progress: Progress) -> None
     stored, confirm = read_json(folder.confirmation_plan), plan.study.confirm
     if not (stored and confirm):
         return
-    ended = [
-        seed
-        for number, seed in folder.confirmations()
-        if number in stored["finalists"] and is_settled(folder, Run(number, seed))
-    ]
+    runs = {key: run for key, run in folder.confirmations().items() if key[0] in stored["finalists"]}
+    ended = [seed for (_, seed), run in runs.items() if run.is_complete() or run.error()]
     if (used := max(ended, default=0) - plan.space.baseline.settings["train.seed"]) > confirm.seeds:
         progress.note(f"confirm.seeds stays at {used}, since finalists have already run on that many.")
         confirm.seeds = used

@@ -31,7 +31,7 @@ def _join(first: Clip, second: Clip, role: str, origin: str) -> Clip:
     if contradict or role in ("strong", "weak") or (NOBODY in annotations and len(annotations) > 1):
         raise InputError(
             f"{origin}: {second.path} is listed twice under '{role}', with different labels. Put its labels in one "
-            "table, or give each annotator's under their own name."
+            "table. Several annotators need their names, and for training go under 'crowd'."
         )
     return dataclasses.replace(
         first, annotations=annotations, tags=first.tags | second.tags, group=first.group or second.group

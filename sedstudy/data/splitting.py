@@ -9,7 +9,7 @@ from sedstudy.data.dataset_file import Split
 from sedstudy.errors import InputError, count
 
 SHARE_TOLERANCE = 0.5
-"""To give each part each class, a held-out share may grow or shrink by this much of itself."""
+"""To give each part each class, a share may grow or shrink by this much of itself."""
 
 
 def apply_split(dataset: Dataset, split: Split, stored: Mapping[str, str]) -> None:
@@ -91,15 +91,14 @@ def choose_split(clips: Sequence[Clip], split: Split, origin: str) -> dict[str, 
     order.sort(key=lambda unit: (frequency[rarest[unit]] or len(units) + 1, rarest[unit]))
 
     total = sum(clip.duration for clip in clips)
-    room = {part: total * share * (1 + SHARE_TOLERANCE) for part, share in shares.items()}
-    room["train"] = total * (1 - (split.validation + split.test) * (1 - SHARE_TOLERANCE))
+    wanted = {part: total * share for part, share in shares.items()}
     time = dict.fromkeys(shares, 0)
     held: dict[str, set[int]] = {part: set() for part in shares}
     assigned: dict[str, str] = {}
     for position, unit in enumerate(order):
         duration = sum(clip.duration for clip in units[unit])
         empty = [part for part in shares if not time[part]]
-        lacking = [part for part in shares if tags[unit] - held[part] and time[part] + duration <= room[part]]
+        lacking = [part for part in shares if tags[unit] - held[part] and _has_room(part, duration, time, wanted)]
         if len(empty) >= len(order) - position:
             part = empty[0]
         elif lacking:
@@ -110,3 +109,10 @@ def choose_split(clips: Sequence[Clip], split: Split, origin: str) -> dict[str, 
         held[part] |= tags[unit]
         assigned |= {clip.digest: part for clip in units[unit]}
     return assigned
+
+
+def _has_room(part: str, duration: int, time: Mapping[str, int], wanted: Mapping[str, float]) -> bool:
+    """An empty part must take some group, however large, and had better take one with rare classes."""
+    owed = sum(max(wanted[other] * (1 - SHARE_TOLERANCE) - time[other], 0) for other in wanted if other != part)
+    left = sum(wanted.values()) - sum(time.values()) - duration
+    return not time[part] or (time[part] + duration <= wanted[part] * (1 + SHARE_TOLERANCE) and left >= owed)

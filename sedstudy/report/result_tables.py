@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from sedstudy.analysis.associations import associations
 from sedstudy.analysis.design import design_trials
-from sedstudy.analysis.effects import Effect, associations
+from sedstudy.analysis.effects import Effect
 from sedstudy.analysis.finding import name_trial
 from sedstudy.analysis.held_out import describe_use
 from sedstudy.analysis.naming import describe_choices, show_verdict

@@ -6,11 +6,13 @@ import pandas as pd
 import pytest
 from studies import launch_scripted, plan_for, write_space
 
-from sedstudy.analysis.effects import associations, effects_of, estimate_effects
+from sedstudy.analysis.associations import associations
+from sedstudy.analysis.effects import effects_of, estimate_effects
 from sedstudy.analysis.finding import finding, name_trial
 from sedstudy.analysis.naming import show_value, show_values
 from sedstudy.analysis.status import status_of, worker_seconds
 from sedstudy.config.axis import Axis
+from sedstudy.errors import Unfinished
 from sedstudy.files import write_json
 from sedstudy.report.search_charts import confirmation_charts
 from sedstudy.report.space_files import study_space
@@ -188,6 +190,32 @@ def test_a_merged_cell_counts_for_every_combination_that_it_stands_for(launch):
         "weak weight: 2 against 1": 0.15,
         "consistency weight: 0 against 2": -0.1,
     }
+
+
+@pytest.mark.parametrize("from_strong", [True, {"values": [False, True]}], ids=str)
+def test_axes_that_switch_each_other_off_give_no_effects(tmp_path, own_corpus, from_strong):
+    (own_corpus / "dataset.yaml").write_text(
+        "train: {crowd: {audio: crowd, labels: crowd.tsv}}\nvalidation: {audio: validation, labels: validation.tsv}"
+    )
+    axes = {
+        "loss.strong.weight" if from_strong is True else "loss.weak.weight": {"values": [0, 1]},
+        "loss.weak.from_strong": from_strong,
+        "crowd.type": {"values": ["none", "scale"]},
+    }
+    study = launch_scripted(write_space(tmp_path, axes, **GRID), own_corpus, tmp_path / "study", lambda *_: 0.3)
+    effects, reason = effects_of(study)
+    assert not effects and "switch each other off" in reason
+
+
+def test_fewer_seeds_do_not_hide_a_crash(launch):
+    for seeds in (3, 2):
+        with pytest.raises(Unfinished, match="trial 1 seed 3"):
+            launch(
+                RATE,
+                lambda job, _: Failure("crashed", "KeyError") if job.run == (1, 3) else 0.3,
+                budget={"trials": 2},
+                confirm={"top": 1, "seeds": seeds},
+            )
 
 
 def test_axes_that_cannot_be_told_apart_give_no_effects_even_beside_a_when():

@@ -128,6 +128,18 @@ def test_rare_classes_move_a_share_by_no_more_than_half(seed):
         assert 20 <= sizes["validation"] <= 60 and 20 <= sizes["test"] <= 60
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_groups_too_large_for_a_share_still_bring_each_part_each_class(seed):
+    clips = [clip(site, tags, str(site)) for site, tags in enumerate([(0, 1), (0, 1), (0, 1), (0,), (0,), ()])]
+    parts = choose_split(clips, Split(validation=0.1, test=0.1, group="site", seed=seed), "f")
+    assert {parts[site] for site in "012"} == {"train", "validation", "test"}
+
+
+def test_a_class_for_each_recording_leaves_each_part_half_its_share():
+    parts = choose_split([clip(index, (index,)) for index in range(100)], Split(validation=0.1, test=0.1), "f")
+    assert min(Counter(parts.values()).values()) >= 5
+
+
 def test_a_share_that_the_groups_cannot_meet_is_named(own_corpus):
     with_sites(own_corpus, strong="aaaabbbb")
     (own_corpus / "dataset.yaml").write_text(
