@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from sedstudy import api
-from sedstudy.config.space_file import Pruning
-from sedstudy.search.pareto import hypervolume
+from sedstudy.config.space_file import Confirm, Pruning
+from sedstudy.search.pareto import best_points, hypervolume
 from sedstudy.search.pruning import rung_epochs, survives
 
 CURVES = Path(__file__).parent / "curves"
@@ -75,27 +75,48 @@ def with_rivals(costs, order):
     }
 
 
-def judge(costs, replays, orders):
-    """Means over the orders, for each rule in `replays(costs, order)`."""
+def finalists_volume(final, complete, on_other_seeds):
+    """The hypervolume that the finalists among `complete` have on other seeds, where luck no longer helps them."""
+    maximised = dict.fromkeys(range(final.shape[1]), "maximize")
+    finalists = np.array(complete)[best_points(final[complete], maximised, Confirm().top)]
+    return hypervolume(on_other_seeds[finalists], np.zeros(final.shape[1]))
+
+
+def judge(costs, other_seeds, replays, orders):
+    """Means over the orders, for each rule in `replays(costs, order)`. `other_seeds` hold final costs."""
     final, origin = costs[:, -1], np.zeros(costs.shape[2])
     whole, best, random, rows = hypervolume(final, origin), (-final).prod(1).argmax(), np.random.default_rng(0), []
+
+    def confirmed(complete):
+        return finalists_volume(final, complete, np.mean(other_seeds, 0)) if other_seeds else np.nan
+
+    whole_confirmed = confirmed(list(range(len(costs))))
     for _ in range(orders):
         for name, (complete, share) in replays(costs, [0, *(1 + random.permutation(len(costs) - 1))]).items():
-            rows.append((name, hypervolume(final[complete], origin) / whole, share, best not in complete))
-    columns = ["rule", "hypervolume_share", "epochs_share", "best_trial_lost"]
+            kept = hypervolume(final[complete], origin) / whole
+            rows.append((name, kept, share, best not in complete, confirmed(complete) / whole_confirmed))
+    columns = ["rule", "hypervolume_share", "epochs_share", "best_trial_lost", "share_on_other_seeds"]
     return pd.DataFrame(rows, columns=columns).groupby("rule").mean()
 
 
 def judge_all(folder, replays, orders):
     studies = load(folder)
+
+    def other_seeds(name):
+        return [costs[:, -1] for other, costs in studies.items() if other != name and table_of(other) == table_of(name)]
+
     with multiprocessing.Pool() as pool:
-        judged = pool.starmap(judge, [(costs, replays, orders) for costs in studies.values()], chunksize=1)
-    return pd.concat(judged, keys=studies, names=["study"])
+        jobs = [(costs, other_seeds(name), replays, orders) for name, costs in studies.items()]
+        return pd.concat(pool.starmap(judge, jobs, chunksize=1), keys=studies, names=["study"])
+
+
+def table_of(study):
+    return study.split()[0]
 
 
 def mean_over_tables(results):
     """A table with several seeds counts once."""
-    by_table = results.rename(lambda study: study.split()[0], level="study").groupby(["study", "rule"]).mean()
+    by_table = results.rename(table_of, level="study").groupby(["study", "rule"]).mean()
     return by_table.groupby("rule").mean()
 
 
@@ -129,7 +150,7 @@ if __name__ == "__main__":
     else:
         folder = "chosen_on" if arguments.chosen_on else "held_out"
         results = judge_all(folder, with_rivals, ORDERS).round(4)
-        means = mean_over_tables(results).round(4).to_dict("index")
-        by_study = results.xs("default", level="rule").to_dict("index")
+        means = json.loads(mean_over_tables(results).round(4).to_json(orient="index"))
+        by_study = json.loads(results.xs("default", level="rule").to_json(orient="index"))
         summary = {"rule": DEFAULT.model_dump(), **means.pop("default"), **means, "by_study": by_study}
         print(json.dumps(summary) if arguments.json else results.to_string())
