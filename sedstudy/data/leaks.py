@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 
 from sedstudy.data.audio import Samples, resampled_blocks
 from sedstudy.data.dataset import Clip
 from sedstudy.data.probing import Probe
-from sedstudy.metrics.events import SECOND
+from sedstudy.metrics.events import SECOND, Ints
 
-OUTLINE_LIKENESS, RIPPLE_LIKENESS = 0.95, 0.5
+OUTLINE_LIKENESS, SHIFTED_OUTLINE_LIKENESS, RIPPLE_LIKENESS = 0.95, 0.4, 0.5
+SAME_LENGTH = SECOND // 1000
 CROWD_RANK = 6
 """A ripple stands out if it is a third nearer to a perfect match than the likeness of this rank."""
 MAX_CANDIDATES = 3
@@ -41,7 +41,7 @@ def find_twins(clips: Sequence[Clip], others: Sequence[Clip], probes: Mapping[st
                 if probes[clip.digest].outline.any() or _beginning(clip).any():
                     twins[index] = by_digest[clip.digest]
                 continue
-            for other in _candidates(by_outline, by_ripple, np.abs(durations - clip.duration) <= DURATION_TOLERANCE):
+            for other in _candidates(by_outline, by_ripple, np.abs(durations - clip.duration)):
                 if _same_waveform(_beginning(clip), _beginning(others[other])):
                     twins[index] = others[other]
                     break
@@ -53,12 +53,14 @@ def _sketches(clips: Sequence[Clip], probes: Mapping[str, Probe]) -> tuple[Sampl
     return np.array([one.outline for one in own], np.float32), np.array([one.ripple for one in own], np.float32)
 
 
-def _candidates(by_outline: Samples, by_ripple: Samples, as_long: NDArray[np.bool_]) -> list[int]:
+def _candidates(by_outline: Samples, by_ripple: Samples, length_gaps: Ints) -> list[int]:
     """The few that are worth decoding. One recorder's hum makes all ripples alike, so a ripple must also stand out."""
     crowd = np.partition(by_ripple, -CROWD_RANK)[-CROWD_RANK] if len(by_ripple) >= CROWD_RANK else 0
+    # Mixtures of the same material have one ripple, and most corpora one length. Decoding them all would take long.
+    by_ripple = np.where((length_gaps > SAME_LENGTH) | (by_outline > SHIFTED_OUTLINE_LIKENESS), by_ripple, 0)
     found: list[int] = []
     for likeness, bar in ((by_outline, OUTLINE_LIKENESS), (by_ripple, max(RIPPLE_LIKENESS, (1 + 2 * crowd) / 3))):
-        alike = np.flatnonzero(as_long & (likeness > bar))
+        alike = np.flatnonzero((length_gaps <= DURATION_TOLERANCE) & (likeness > bar))
         found += alike[np.argsort(-likeness[alike])][:MAX_CANDIDATES].tolist()
     return list(dict.fromkeys(found))
 
