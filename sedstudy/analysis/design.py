@@ -50,4 +50,5 @@ def _lies_in_the_space(study: Study, baseline: Trial) -> bool:
         )
     # A sample is as fair without the baseline, so in doubt it stays out.
     settings, unsearched = study.settings(0), study.manifest["space"]["baseline"].keys() - baseline.chosen.keys()
-    return all(study.settings(trial.number).get(name) == settings.get(name) for name in unsearched for trial in others)
+    theirs = (study.settings(trial.number) for trial in others if unsearched)
+    return all(one.get(name) == settings.get(name) for one in theirs for name in unsearched)

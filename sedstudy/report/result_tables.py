@@ -193,9 +193,8 @@ def axis_tables(study: Study, effects: Sequence[Effect]) -> list[Table]:
             else ""
         )
         return [Table("effects", "Effects", pd.DataFrame(rows), note)]
-    shares = pd.DataFrame(
-        {name: importances(design_trials(study), name, direction) for name, direction in study.objectives.items()}
-    )
+    trials = design_trials(study)
+    shares = pd.DataFrame({name: importances(trials, name, direction) for name, direction in study.objectives.items()})
     return [
         Table(
             "associations",
