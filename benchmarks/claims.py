@@ -31,16 +31,23 @@ def balancing_contrasts(runs):
             "loss.weak.type": losses,
             "model.attention": attention,
         }
-        rows = runs.query(" and ".join(f"`{name}` == {value!r}" for name, value in wanted.items() if value))
+        rows = runs.query(
+            " and ".join(f"`{name}` == {value!r}" for name, value in wanted.items() if value)
+        )
         return rows.groupby("seed")[metric].mean()
 
-    gaps = {losses: mean("psds2", "max", losses) - mean("psds2", "mean", losses) for losses in ("bce", "balanced")}
+    gaps = {
+        losses: mean("psds2", "max", losses) - mean("psds2", "mean", losses)
+        for losses in ("bce", "balanced")
+    }
     return {
         "PSDS1, max less mean": mean("psds1", "max") - mean("psds1", "mean"),
         "PSDS2, max less mean, both losses plain": gaps["bce"],
         "PSDS2, max less mean, both losses balanced": gaps["balanced"],
     } | {
-        f"{metric.upper()} with attention, both balanced less both plain": mean(metric, None, "balanced", "class")
+        f"{metric.upper()} with attention, both balanced less both plain": mean(
+            metric, None, "balanced", "class"
+        )
         - mean(metric, None, "bce", "class")
         for metric in ("psds1", "psds2")
     }
@@ -57,7 +64,11 @@ def crowd_contrasts(runs):
 
 
 if __name__ == "__main__":
-    contrasts = {"balancing": balancing_contrasts, "crowd": crowd_contrasts}[sys.argv[1]](runs_of(sys.argv[2]))
+    contrasts = {"balancing": balancing_contrasts, "crowd": crowd_contrasts}[sys.argv[1]](
+        runs_of(sys.argv[2])
+    )
     for name, by_seed in contrasts.items():
         centre, width = by_seed.mean(), half_width(by_seed.tolist(), len(contrasts))
-        print(f"{name}: {centre:+.3f} ({centre - width:+.3f} to {centre + width:+.3f}) over {len(by_seed)} seeds")
+        print(
+            f"{name}: {centre:+.3f} ({centre - width:+.3f} to {centre + width:+.3f}) over {len(by_seed)} seeds"
+        )

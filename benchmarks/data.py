@@ -40,7 +40,9 @@ def write_corpus(folder, seconds):
                 for clip in clips
                 for event in range(3)
             )
-            (folder / f"{name}{size}.tsv").write_text("filename\tonset\toffset\tevent_label\n" + "".join(rows))
+            (folder / f"{name}{size}.tsv").write_text(
+                "filename\tonset\toffset\tevent_label\n" + "".join(rows)
+            )
         (folder / f"{size}.yaml").write_text(
             f"train: {{strong: {{audio: audio, labels: train{size}.tsv}}}}\nvalidation: "
             f"{{audio: audio, labels: validation{size}.tsv}}"
@@ -62,7 +64,9 @@ def run(arguments, cache):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--seconds", type=int, default=10)
     parser.add_argument("--skip-features", action="store_true")
@@ -71,15 +75,35 @@ if __name__ == "__main__":
         folder = Path(scratch)
         write_corpus(folder, arguments.seconds)
         for size in SIZES:
-            check = ["-m", "sedstudy", "check", "--space", "dcase_full.yaml", "--data", folder / f"{size}.yaml"]
+            check = [
+                "-m",
+                "sedstudy",
+                "check",
+                "--space",
+                "dcase_full.yaml",
+                "--data",
+                folder / f"{size}.yaml",
+            ]
             lines = {"first_check": check, "second_check": check}
-            lines |= {} if arguments.skip_features else {"features": ["-c", FEATURES, folder / f"{size}.yaml"]}
+            lines |= (
+                {}
+                if arguments.skip_features
+                else {"features": ["-c", FEATURES, folder / f"{size}.yaml"]}
+            )
             for name, line in lines.items():
-                result[f"{name}_{size}_seconds"], result[f"{name}_{size}_peak_gb"] = run(line, folder / f"cache{size}")
+                result[f"{name}_{size}_seconds"], result[f"{name}_{size}_peak_gb"] = run(
+                    line, folder / f"cache{size}"
+                )
     small, large = SIZES
     for name in [name for name in lines if name != "second_check"]:
-        result[f"{name}_growth"] = round(result[f"{name}_{large}_seconds"] / result[f"{name}_{small}_seconds"], 2)
+        result[f"{name}_growth"] = round(
+            result[f"{name}_{large}_seconds"] / result[f"{name}_{small}_seconds"], 2
+        )
     result["second_check_speedup"] = round(
         result[f"first_check_{large}_seconds"] / result[f"second_check_{large}_seconds"], 2
     )
-    print(json.dumps(result) if arguments.json else "\n".join(f"{name}: {value}" for name, value in result.items()))
+    print(
+        json.dumps(result)
+        if arguments.json
+        else "\n".join(f"{name}: {value}" for name, value in result.items())
+    )

@@ -34,23 +34,36 @@ class Clock(Progress):
 
     def note(self, text):
         if text.startswith("Trial"):
-            self.finished.append((time.process_time(), time.perf_counter(), psutil.Process().memory_info().rss))
+            self.finished.append(
+                (time.process_time(), time.perf_counter(), psutil.Process().memory_info().rss)
+            )
 
     def per_trial(self, end):
         first, last = self.finished[end - WINDOW - 1], self.finished[end - 1]
-        return {"cpu_seconds": (last[0] - first[0]) / WINDOW, "wall_seconds": (last[1] - first[1]) / WINDOW}
+        return {
+            "cpu_seconds": (last[0] - first[0]) / WINDOW,
+            "wall_seconds": (last[1] - first[1]) / WINDOW,
+        }
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--sampler", default="tpe")
     parser.add_argument("--trials", type=int, default=1000)
     arguments, clock = parser.parse_args(), Clock()
     with tempfile.TemporaryDirectory() as scratch, mock.patch.object(launching, "report"):
         os.environ["SEDSTUDY_CACHE"] = scratch
         write_corpus(Path(scratch, "corpus"), {"strong": 4, "weak": 4, "validation": 8})
-        overrides = TRIVIAL | {"budget.trials": arguments.trials, "sampler.type": arguments.sampler, "confirm": None}
-        api.launch("demo.yaml", Path(scratch, "corpus"), Path(scratch, "study"), overrides, progress=clock)
+        overrides = TRIVIAL | {
+            "budget.trials": arguments.trials,
+            "sampler.type": arguments.sampler,
+            "confirm": None,
+        }
+        api.launch(
+            "demo.yaml", Path(scratch, "corpus"), Path(scratch, "study"), overrides, progress=clock
+        )
     early, late = clock.per_trial(100), clock.per_trial(arguments.trials)
     peak = max(memory for *_, memory in clock.finished) / 1e9
     print(

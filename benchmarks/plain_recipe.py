@@ -40,7 +40,10 @@ class PlainCrnn(nn.Module):
         low, high = decibels.amin((1, 2), keepdim=True), decibels.amax((1, 2), keepdim=True)
         hidden = self.convolutions(((decibels - low) / (high - low + 1e-8))[:, None].contiguous())
         hidden = self.dropout(self.gru(hidden.squeeze(3).transpose(1, 2))[0])
-        frames, weights = self.classifier(hidden).sigmoid(), self.attention(hidden).softmax(2).clamp(1e-7, 1)
+        frames, weights = (
+            self.classifier(hidden).sigmoid(),
+            self.attention(hidden).softmax(2).clamp(1e-7, 1),
+        )
         return frames, (frames * weights).sum(1) / weights.sum(1)
 
 
@@ -54,29 +57,42 @@ class PlainTrainer:
         corners = 700 * (10 ** torch.linspace(0, torch.tensor(1 + 8000 / 700).log10(), 130) - 1)
         distances, widths = torch.linspace(0, 8000, 1025)[:, None] - corners, corners.diff()
         self.filterbank = (
-            torch.minimum(distances[:, :-2] / widths[:-1], -distances[:, 2:] / widths[1:]).clamp_min(0).to(device)
+            torch.minimum(distances[:, :-2] / widths[:-1], -distances[:, 2:] / widths[1:])
+            .clamp_min(0)
+            .to(device)
         )
 
     def step(self, waveforms, labels, tags, mix):
-        mels = torch.stft(waveforms, 2048, 256, window=self.window, return_complex=True).abs().mT @ self.filterbank
+        mels = (
+            torch.stft(waveforms, 2048, 256, window=self.window, return_complex=True).abs().mT
+            @ self.filterbank
+        )
         if mix:
             for rows, targets in (
                 (slice(STRONG), labels := labels.clone()),
                 (slice(STRONG, STRONG + WEAK), tags := tags.clone()),
             ):
-                share, order = torch.distributions.Beta(0.2, 0.2).sample().item(), torch.randperm(len(targets))
+                share, order = (
+                    torch.distributions.Beta(0.2, 0.2).sample().item(),
+                    torch.randperm(len(targets)),
+                )
                 mels[rows] = share * mels[rows] + (1 - share) * mels[rows][order]
                 targets[:] = (share * targets + (1 - share) * targets[order]).clamp(0, 1)
         frames, pooled = self.student(mels)
         with torch.no_grad():
             teacher_frames, teacher_pooled = self.teacher(mels)
-        loss = functional.binary_cross_entropy(frames[:STRONG], labels) + functional.binary_cross_entropy(
-            pooled[STRONG : STRONG + WEAK], tags
+        loss = functional.binary_cross_entropy(
+            frames[:STRONG], labels
+        ) + functional.binary_cross_entropy(pooled[STRONG : STRONG + WEAK], tags)
+        loss = loss + 2 * (
+            functional.mse_loss(frames, teacher_frames)
+            + functional.mse_loss(pooled, teacher_pooled)
         )
-        loss = loss + 2 * (functional.mse_loss(frames, teacher_frames) + functional.mse_loss(pooled, teacher_pooled))
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
         with torch.no_grad():
-            for average, current in zip(self.teacher.parameters(), self.student.parameters(), strict=True):
+            for average, current in zip(
+                self.teacher.parameters(), self.student.parameters(), strict=True
+            ):
                 average.mul_(0.999).add_(current, alpha=0.001)

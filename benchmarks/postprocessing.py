@@ -20,15 +20,23 @@ from sedstudy.training.catalogue import CATALOGUE
 def search(clips):
     truth, frames, values = make_system(clips, CLASSES)
     validation = [
-        Clip(name, Path(name), name, int(truth.durations[0]), 16_000, {"": []}, frozenset()) for name in truth.clips
+        Clip(name, Path(name), name, int(truth.durations[0]), 16_000, {"": []}, frozenset())
+        for name in truth.clips
     ]
     for clip, *event in rows_of(truth.events):
         validation[clip].annotations[""].append(Event(*event))
     settings = CATALOGUE.complete({"post.type": "tuned", "eval.thresholds": "tuned"})
     scorer = Scorer(
-        Dataset(Path(), truth.classes, {"validation": validation}), "validation", settings, frames, FRAME_SECONDS
+        Dataset(Path(), truth.classes, {"validation": validation}),
+        "validation",
+        settings,
+        frames,
+        FRAME_SECONDS,
     )
-    raw = RawScores(FrameScores(frames, values), np.repeat(values.reshape(CLASSES, -1, FRAMES).max(2), FRAMES, axis=1))
+    raw = RawScores(
+        FrameScores(frames, values),
+        np.repeat(values.reshape(CLASSES, -1, FRAMES).max(2), FRAMES, axis=1),
+    )
     return {
         "choices": len(scorer.processor.choices()),
         "seconds": fastest(lambda: scorer.choosing(raw, ["psds1", "psds2"]), 1)[0],

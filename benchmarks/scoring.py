@@ -28,7 +28,9 @@ def make_system(clips, classes, seed=0):
     random = np.random.default_rng(seed)
     rows = []
     for clip in range(clips):
-        for label in random.choice(classes, random.choice([0, 1, 2, 3], p=[0.02, 0.5, 0.38, 0.1]), replace=False):
+        for label in random.choice(
+            classes, random.choice([0, 1, 2, 3], p=[0.02, 0.5, 0.38, 0.1]), replace=False
+        ):
             for onset in random.integers(0, 9500, random.integers(1, 5)):
                 offset = min(onset + 250 + int(random.lognormal(6.5, 1.2)), 10_000)
                 rows.append((clip, int(onset) * 10**6, int(offset) * 10**6, int(label)))
@@ -42,15 +44,21 @@ def make_system(clips, classes, seed=0):
     for label, spans in enumerate(truth.events):
         active = np.zeros((clips, FRAMES), dtype=np.float32)
         for clip, onset, offset in zip(*spans, strict=True):
-            active[clip, round(onset / SECOND / FRAME_SECONDS) : round(offset / SECOND / FRAME_SECONDS)] = (
-                random.uniform(2, 8)
-            )
+            active[
+                clip, round(onset / SECOND / FRAME_SECONDS) : round(offset / SECOND / FRAME_SECONDS)
+            ] = random.uniform(2, 8)
         slow, jitter = random.standard_normal((2, clips, FRAMES), dtype=np.float32)
-        logits = ndimage.gaussian_filter1d(active + 2.5 * slow, 2) + 0.2 * jitter + random.normal(-5, 1, (clips, 1))
+        logits = (
+            ndimage.gaussian_filter1d(active + 2.5 * slow, 2)
+            + 0.2 * jitter
+            + random.normal(-5, 1, (clips, 1))
+        )
         values[label] = special.expit(logits).ravel()
     return (
         truth,
-        Frames.regular([FRAMES] * clips, FRAME_SECONDS, [round(FRAMES * FRAME_SECONDS * SECOND)] * clips),
+        Frames.regular(
+            [FRAMES] * clips, FRAME_SECONDS, [round(FRAMES * FRAME_SECONDS * SECOND)] * clips
+        ),
         values,
     )
 
@@ -77,7 +85,8 @@ def time_theirs(truth, frames, values):
     by_clip = values.reshape(len(values), -1, FRAMES).astype(float)
     scores = {
         name: pd.DataFrame(
-            {"onset": edges[:-1], "offset": edges[1:]} | dict(zip(truth.classes, by_clip[:, clip], strict=True))
+            {"onset": edges[:-1], "offset": edges[1:]}
+            | dict(zip(truth.classes, by_clip[:, clip], strict=True))
         )
         for clip, name in enumerate(truth.clips)
     }
@@ -94,9 +103,9 @@ def time_theirs(truth, frames, values):
     return fastest(
         lambda: [
             intersection_based.psds(**shared, dtc_threshold=0.7, gtc_threshold=0.7)[0],
-            intersection_based.psds(**shared, dtc_threshold=0.1, gtc_threshold=0.1, cttc_threshold=0.3, alpha_ct=0.5)[
-                0
-            ],
+            intersection_based.psds(
+                **shared, dtc_threshold=0.1, gtc_threshold=0.1, cttc_threshold=0.3, alpha_ct=0.5
+            )[0],
         ],
         repeats=1,
     )
@@ -122,7 +131,9 @@ def measure():
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--many-classes", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -132,6 +143,12 @@ if __name__ == "__main__":
         sys.exit()
     subprocess.run([sys.executable, __file__, "--many-classes"], check=True)
     result = {
-        "peak_gb_for_300_classes": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+        "peak_gb_for_300_classes": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        * 1024
+        / 1e9
     } | measure()
-    print(json.dumps(result) if arguments.json else "\n".join(f"{name}: {value:.4g}" for name, value in result.items()))
+    print(
+        json.dumps(result)
+        if arguments.json
+        else "\n".join(f"{name}: {value:.4g}" for name, value in result.items())
+    )

@@ -27,7 +27,9 @@ DEFAULT = Pruning()
 
 def record(study_folder, table):
     study = api.load_study(study_folder)
-    study.curves[["trial", "seed", "epoch", *study.objectives]].dropna().round(4).to_csv(table, index=False)
+    study.curves[["trial", "seed", "epoch", *study.objectives]].dropna().round(4).to_csv(
+        table, index=False
+    )
 
 
 def load(folder):
@@ -50,7 +52,9 @@ def replay(costs, order, pruning, parallel=1):
         at_rung, peers = costs[:, epoch - 1], reached[epoch].copy()
         reached[epoch].append(trial)
         # The first trial is the baseline, which has no peers and so is never pruned.
-        return survives(pruning, at_rung[trial], at_rung[peers], at_rung[complete], costs[complete, -1])
+        return survives(
+            pruning, at_rung[trial], at_rung[peers], at_rung[complete], costs[complete, -1]
+        )
 
     while waiting or running:
         trial = waiting.pop(0) if waiting and len(running) < parallel else running.pop(0)
@@ -71,7 +75,9 @@ def with_rivals(costs, order):
         "not_cautious": replay(costs, order, rash),
         "halving_on_the_sum": replay(costs.sum(2, keepdims=True), order, rash),
         "fewer_trials": (fewer, len(fewer) / len(costs)),
-        **{f"default_on_{count}_workers": replay(costs, order, DEFAULT, count) for count in WORKERS},
+        **{
+            f"default_on_{count}_workers": replay(costs, order, DEFAULT, count) for count in WORKERS
+        },
     }
 
 
@@ -85,17 +91,32 @@ def finalists_volume(final, complete, on_other_seeds):
 def judge(costs, other_seeds, replays, orders):
     """Means over the orders, for each rule in `replays(costs, order)`. `other_seeds` hold final costs."""
     final, origin = costs[:, -1], np.zeros(costs.shape[2])
-    whole, best, random, rows = hypervolume(final, origin), (-final).prod(1).argmax(), np.random.default_rng(0), []
+    whole, best, random, rows = (
+        hypervolume(final, origin),
+        (-final).prod(1).argmax(),
+        np.random.default_rng(0),
+        [],
+    )
 
     def confirmed(complete):
         return finalists_volume(final, complete, np.mean(other_seeds, 0)) if other_seeds else np.nan
 
     whole_confirmed = confirmed(list(range(len(costs))))
     for _ in range(orders):
-        for name, (complete, share) in replays(costs, [0, *(1 + random.permutation(len(costs) - 1))]).items():
+        for name, (complete, share) in replays(
+            costs, [0, *(1 + random.permutation(len(costs) - 1))]
+        ).items():
             kept = hypervolume(final[complete], origin) / whole
-            rows.append((name, kept, share, best not in complete, confirmed(complete) / whole_confirmed))
-    columns = ["rule", "hypervolume_share", "epochs_share", "best_trial_lost", "share_on_other_seeds"]
+            rows.append(
+                (name, kept, share, best not in complete, confirmed(complete) / whole_confirmed)
+            )
+    columns = [
+        "rule",
+        "hypervolume_share",
+        "epochs_share",
+        "best_trial_lost",
+        "share_on_other_seeds",
+    ]
     return pd.DataFrame(rows, columns=columns).groupby("rule").mean()
 
 
@@ -103,7 +124,11 @@ def judge_all(folder, replays, orders):
     studies = load(folder)
 
     def other_seeds(name):
-        return [costs[:, -1] for other, costs in studies.items() if other != name and table_of(other) == table_of(name)]
+        return [
+            costs[:, -1]
+            for other, costs in studies.items()
+            if other != name and table_of(other) == table_of(name)
+        ]
 
     with multiprocessing.Pool() as pool:
         jobs = [(costs, other_seeds(name), replays, orders) for name, costs in studies.items()]
@@ -132,12 +157,20 @@ def with_candidates(costs, order):
 
 def choose():
     """Lists the candidates that no other beats. The default is the cheapest that keeps 0.98 of the hypervolume."""
-    table = mean_over_tables(judge_all("chosen_on", with_candidates, ORDERS_WHEN_CHOOSING)).sort_values("epochs_share")
-    print(table[table.hypervolume_share > table.hypervolume_share.cummax().shift(fill_value=0)].round(4).to_string())
+    table = mean_over_tables(
+        judge_all("chosen_on", with_candidates, ORDERS_WHEN_CHOOSING)
+    ).sort_values("epochs_share")
+    print(
+        table[table.hypervolume_share > table.hypervolume_share.cummax().shift(fill_value=0)]
+        .round(4)
+        .to_string()
+    )
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--choose", action="store_true")
     parser.add_argument("--chosen-on", action="store_true", help="reports on those curves instead")
@@ -152,5 +185,10 @@ if __name__ == "__main__":
         results = judge_all(folder, with_rivals, ORDERS).round(4)
         means = json.loads(mean_over_tables(results).round(4).to_json(orient="index"))
         by_study = json.loads(results.xs("default", level="rule").to_json(orient="index"))
-        summary = {"rule": DEFAULT.model_dump(), **means.pop("default"), **means, "by_study": by_study}
+        summary = {
+            "rule": DEFAULT.model_dump(),
+            **means.pop("default"),
+            **means,
+            "by_study": by_study,
+        }
         print(json.dumps(summary) if arguments.json else results.to_string())

@@ -18,7 +18,18 @@ import psutil
 
 from sedstudy import api
 
-KINDS = ("worker", "driver", "worker", "everything", "worker", "SIGINT", "worker", "driver", "everything", "SIGTERM")
+KINDS = (
+    "worker",
+    "driver",
+    "worker",
+    "everything",
+    "worker",
+    "SIGINT",
+    "worker",
+    "driver",
+    "everything",
+    "SIGTERM",
+)
 EPOCHS, CONFIRMATION_RUNS = 8, 6
 
 
@@ -38,7 +49,9 @@ def start(folder, trials, pruning, log):
     line = [sys.executable, "-m", "sedstudy", "launch", "--space", "demo.yaml", "--out", folder]
     with open(log, "w") as output:
         return psutil.Popen(
-            line + [part for one in overrides for part in ("--set", one)], stdout=output, stderr=subprocess.STDOUT
+            line + [part for one in overrides for part in ("--set", one)],
+            stdout=output,
+            stderr=subprocess.STDOUT,
         )
 
 
@@ -53,7 +66,11 @@ def runs_done(folder):
     """Counts a run in progress by its share of epochs."""
     done = 0
     for history in folder.glob("*/*/history.json"):
-        done += len(json.loads(history.read_text())) / EPOCHS if any(history.parent.glob(".writer-*")) else 1
+        done += (
+            len(json.loads(history.read_text())) / EPOCHS
+            if any(history.parent.glob(".writer-*"))
+            else 1
+        )
     return done
 
 
@@ -83,7 +100,9 @@ def kill(launch, kind, generator):
 def soak(scratch, kinds, pruning, trials=14, seed=0):
     generator, faults, kills = random.Random(seed), [], []
     folder, log, total = scratch / "study-0", scratch / "log", trials + CONFIRMATION_RUNS
-    moments = [(index + generator.random()) / len(kinds) * (total - 2) for index in range(len(kinds))]
+    moments = [
+        (index + generator.random()) / len(kinds) * (total - 2) for index in range(len(kinds))
+    ]
     launch = start(folder, trials, pruning, log)
     for kind, moment in zip(kinds, moments, strict=True):
         before = runs_done(folder)
@@ -110,7 +129,10 @@ def soak(scratch, kinds, pruning, trials=14, seed=0):
         faults.append(f"the last launch failed: {log.read_text()[-2000:]}")
 
     study = api.load_study(folder)
-    if len({str(trial.chosen) for trial in study.records}) != trials or len(study.records) != trials:
+    if (
+        len({str(trial.chosen) for trial in study.records}) != trials
+        or len(study.records) != trials
+    ):
         faults.append("a trial was lost or doubled")
     if {trial.state for trial in study.records} != (
         {"complete", "pruned"} if pruning else {"complete"}
@@ -122,13 +144,25 @@ def soak(scratch, kinds, pruning, trials=14, seed=0):
         if not study.curves.equals(undisturbed.curves):
             faults.append("a loss or score differs from the undisturbed run's")
         for weights in undisturbed.folder.path.glob("*/*/weights.safetensors"):
-            if weights.read_bytes() != (folder / weights.relative_to(undisturbed.folder.path)).read_bytes():
-                faults.append(f"the weights of {weights.parent.name} differ from the undisturbed run's")
-    return {"pruning": pruning, "kills": kills, "states": study.trials.state.value_counts().to_dict(), "faults": faults}
+            if (
+                weights.read_bytes()
+                != (folder / weights.relative_to(undisturbed.folder.path)).read_bytes()
+            ):
+                faults.append(
+                    f"the weights of {weights.parent.name} differ from the undisturbed run's"
+                )
+    return {
+        "pruning": pruning,
+        "kills": kills,
+        "states": study.trials.state.value_counts().to_dict(),
+        "faults": faults,
+    }
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", choices=["pruned", "unpruned"])

@@ -43,12 +43,19 @@ def time_plain(device, steps):
     trainer, waveforms = PlainTrainer(device), torch.randn(CLIPS, 160_000) / 10
     labels, tags = torch.rand(STRONG, FRAMES, CLASSES).round(), torch.rand(WEAK, CLASSES).round()
     return median_seconds(
-        lambda number: trainer.step(waveforms.to(device), labels.to(device), tags.to(device), number % 2), steps, device
+        lambda number: trainer.step(
+            waveforms.to(device), labels.to(device), tags.to(device), number % 2
+        ),
+        steps,
+        device,
     )
 
 
 def time_ours(device, steps, precision):
-    model, random = MeanTeacher({"train.precision": precision}, Sizes(CLASSES, 128), device), np.random.default_rng(0)
+    model, random = (
+        MeanTeacher({"train.precision": precision}, Sizes(CLASSES, 128), device),
+        np.random.default_rng(0),
+    )
     cached = random.integers(-8000, 8000, (CLIPS, 625, 128), dtype=np.int16)
     rows = feeding.rows_for(cached.__getitem__, [625] * CLIPS, device, 1)
     with device:
@@ -61,14 +68,18 @@ def time_ours(device, steps, precision):
         tags, mask = torch.rand(WEAK, CLASSES).round(), torch.ones(CLIPS, FRAMES, dtype=torch.bool)
 
     def step(number):
-        decibels = rows.gather(random.permutation(CLIPS), np.tile(np.arange(4 * FRAMES), (CLIPS, 1))) / 256
+        decibels = (
+            rows.gather(random.permutation(CLIPS), np.tile(np.arange(4 * FRAMES), (CLIPS, 1))) / 256
+        )
         model.step(Batch(decibels, None, mask, False, STRONG, *targets, tags), random, number, 1000)
 
     return median_seconds(step, steps, device)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--steps", type=int, default=3)
@@ -89,4 +100,8 @@ if __name__ == "__main__":
         "speedup": round(plain / default, 2),
         "fp32_speedup": round(plain / fp32, 2),
     }
-    print(json.dumps(result) if arguments.json else "\n".join(f"{name}: {value}" for name, value in result.items()))
+    print(
+        json.dumps(result)
+        if arguments.json
+        else "\n".join(f"{name}: {value}" for name, value in result.items())
+    )

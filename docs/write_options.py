@@ -13,8 +13,21 @@ Each can be fixed or searched under `parameters`, or given with `--set`.
 The defaults are the DCASE 2022 Task 4 baseline.
 [Training](training.md) has the formulas. `docs/write_options.py` generates this page from the options' types.
 """
-SIGNS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<", "min_length": "length ≥", "max_length": "length ≤"}
-NAMES = {int: "whole number", float: "number", bool: "`true` or `false`", str: "text", type(None): "`null`"}
+SIGNS = {
+    "ge": "≥",
+    "gt": ">",
+    "le": "≤",
+    "lt": "<",
+    "min_length": "length ≥",
+    "max_length": "length ≤",
+}
+NAMES = {
+    int: "whole number",
+    float: "number",
+    bool: "`true` or `false`",
+    str: "text",
+    type(None): "`null`",
+}
 
 
 def describe_type(annotation):
@@ -29,9 +42,7 @@ def describe_type(annotation):
 def row(option, only=""):
     bounds = "".join(f", {SIGNS[name]} {value}" for name, value in option.bounds.items())
     default = option.default if isinstance(option.default, str) else json.dumps(option.default)
-    return (
-        f"| `{option.name}` | `{default}` | {describe_type(option.annotation)}{bounds} | {only}{option.description} |"
-    )
+    return f"| `{option.name}` | `{default}` | {describe_type(option.annotation)}{bounds} | {only}{option.description} |"
 
 
 def page():
@@ -42,13 +53,18 @@ def page():
     ]
     for slot in CATALOGUE.slots:
         types = ", ".join(f"`{name}`" for name in [*slot.built_in, "module:Class"])
-        rows.append((slot.key, f"| `{slot.key}` | `{slot.default}` | {types} | {slot.description} |"))
+        rows.append(
+            (slot.key, f"| `{slot.key}` | `{slot.default}` | {types} | {slot.description} |")
+        )
         owners = {}
         for name, part in slot.built_in.items():
             for option in options_of(slot.prefix, part.Options).values():
                 owners.setdefault(row(option), (option, []))[1].append(f"`{name}`")
         several = len(slot.built_in) > 1
-        rows += [(slot.key, row(option, f"For {', '.join(names)}. " * several)) for option, names in owners.values()]
+        rows += [
+            (slot.key, row(option, f"For {', '.join(names)}. " * several))
+            for option, names in owners.values()
+        ]
     groups = {}
     for prefix, text in rows:
         groups.setdefault(prefix.partition(".")[0], []).append(text)

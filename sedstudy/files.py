@@ -18,11 +18,15 @@ def read_text(path: Path, max_bytes: int) -> str:
             too_large = os.fstat(file.fileno()).st_size > max_bytes
             content = b"" if too_large else file.read(max_bytes)
         if too_large:
-            raise InputError(f"{path}: larger than the limit of {max_bytes >> 20} MB for this kind of file.")
+            raise InputError(
+                f"{path}: larger than the limit of {max_bytes >> 20} MB for this kind of file."
+            )
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+        raise InputError(
+            f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8."
+        ) from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
 
@@ -37,7 +41,9 @@ def write_atomically(path: Path, content: bytes | str, staging: Path | None = No
     partial = (staging or path.parent) / f".{path.name}.{uuid.uuid4().hex[:8]}.partial"
     try:
         with partial.open("wb") as file:
-            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+            file.write(
+                content.encode(errors="backslashreplace") if isinstance(content, str) else content
+            )
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -71,4 +77,8 @@ def digest_of(value: Any) -> str:
 
 
 def cache_root() -> Path:
-    return Path(os.environ.get("SEDSTUDY_CACHE") or platformdirs.user_cache_dir("sedstudy")).expanduser().absolute()
+    return (
+        Path(os.environ.get("SEDSTUDY_CACHE") or platformdirs.user_cache_dir("sedstudy"))
+        .expanduser()
+        .absolute()
+    )

@@ -26,7 +26,9 @@ def option(default: Any, description: str, **bounds: float) -> Any:
 
 def options_from(settings: Settings, prefix: str, options_class: type[T]) -> T:
     names = [field.name for field in dataclasses.fields(options_class)]  # type: ignore[arg-type]
-    return options_class(**{name: settings[f"{prefix}.{name}"] for name in names if f"{prefix}.{name}" in settings})
+    return options_class(
+        **{name: settings[f"{prefix}.{name}"] for name in names if f"{prefix}.{name}" in settings}
+    )
 
 
 def allow_imports_from(folder: Path) -> None:
@@ -59,11 +61,17 @@ class Slot:
         try:
             found = getattr(importlib.import_module(module), attribute)
         except (Exception, SystemExit) as error:
-            raise InputError(f"{self.key}: cannot import '{name}' ({type(error).__name__}: {error}).") from error
+            raise InputError(
+                f"{self.key}: cannot import '{name}' ({type(error).__name__}: {error})."
+            ) from error
         if not (isinstance(found, type) and issubclass(found, self.base)):
-            raise InputError(f"{self.key}: '{name}' must be a subclass of {self.base.__module__}.{self.base.__name__}.")
+            raise InputError(
+                f"{self.key}: '{name}' must be a subclass of {self.base.__module__}.{self.base.__name__}."
+            )
         if "__dataclass_fields__" not in vars(found.Options):  # type: ignore[attr-defined]
-            raise InputError(f"{self.key}: the Options class of '{name}' needs the @dataclass decorator.")
+            raise InputError(
+                f"{self.key}: the Options class of '{name}' needs the @dataclass decorator."
+            )
         return found
 
     def build(self, settings: Settings, *facts: Any) -> Any:

@@ -7,7 +7,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
@@ -35,7 +39,9 @@ def corpus(tmp_path_factory):
     from sedstudy.data.demo import write_corpus
 
     folder = tmp_path_factory.mktemp("corpus")
-    write_corpus(folder, {"strong": 8, "crowd": 8, "weak": 8, "unlabeled": 8, "validation": 10, "test": 10})
+    write_corpus(
+        folder, {"strong": 8, "crowd": 8, "weak": 8, "unlabeled": 8, "validation": 10, "test": 10}
+    )
     return folder
 
 

@@ -10,19 +10,23 @@ PAGES = [ROOT / "README.md", ROOT / "cluster/README.md", *sorted((ROOT / "docs")
 
 
 def test_the_option_reference_is_current():
-    assert (ROOT / "docs/options.md").read_text("utf-8") == runpy.run_path(str(ROOT / "docs/write_options.py"))[
-        "page"
-    ]()
+    assert (ROOT / "docs/options.md").read_text("utf-8") == runpy.run_path(
+        str(ROOT / "docs/write_options.py")
+    )["page"]()
 
 
 def test_every_link_leads_to_a_file():
     links = [
-        page.parent / link for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+        page.parent / link
+        for page in PAGES
+        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
     ]
     assert links and [link for link in links if not link.exists()] == []
 
 
 def test_every_metric_and_shipped_space_is_documented():
-    metrics, studies = ((ROOT / "docs" / name).read_text("utf-8") for name in ("metrics.md", "studies.md"))
+    metrics, studies = (
+        (ROOT / "docs" / name).read_text("utf-8") for name in ("metrics.md", "studies.md")
+    )
     assert [name for name in METRICS if f"`{name.removesuffix('_micro')}`" not in metrics] == []
     assert [name for name in shipped_spaces() if f"`{name}`" not in studies] == []

@@ -31,5 +31,10 @@ def test_a_stored_study_opens_whole(stored):
 def test_a_stored_model_and_a_new_export_predict_as_they_did(stored):
     folder, expected = stored
     soundfile.write(folder / "sweep.wav", np.sin(np.arange(16_000) ** 2 / 12_000) / 2, 8000)
-    for path in (folder / "model.safetensors", api.export(folder / "study", 0, folder / "again.safetensors")):
-        np.testing.assert_allclose(api.load_model(path)(folder / "sweep.wav").scores, expected["scores"], atol=1e-3)
+    for path in (
+        folder / "model.safetensors",
+        api.export(folder / "study", 0, folder / "again.safetensors"),
+    ):
+        np.testing.assert_allclose(
+            api.load_model(path)(folder / "sweep.wav").scores, expected["scores"], atol=1e-3
+        )

@@ -24,7 +24,15 @@ def associations(study: Study) -> pd.DataFrame:
                 name: np.mean([metrics[name] for metrics in complete]) if complete else None
                 for name in study.objectives
             }
-            rows.append({"axis": axis.name, "value": label, "trials": len(trials), "complete": len(complete), **means})
+            rows.append(
+                {
+                    "axis": axis.name,
+                    "value": label,
+                    "trials": len(trials),
+                    "complete": len(complete),
+                    **means,
+                }
+            )
     return pd.DataFrame(rows, columns=["axis", "value", "trials", "complete", *study.objectives])
 
 
@@ -37,6 +45,10 @@ def _levels(axis: Axis, trials: Sequence[Trial]) -> dict[str, list[Trial]]:
         }
     middle = math.sqrt(axis.low * axis.high) if axis.log else (axis.low + axis.high) / 2
     return {
-        f"below {show_value(middle)}": [trial for trial in trials if trial.chosen[axis.name] < middle],
-        f"from {show_value(middle)}": [trial for trial in trials if trial.chosen[axis.name] >= middle],
+        f"below {show_value(middle)}": [
+            trial for trial in trials if trial.chosen[axis.name] < middle
+        ],
+        f"from {show_value(middle)}": [
+            trial for trial in trials if trial.chosen[axis.name] >= middle
+        ],
     }

@@ -21,7 +21,11 @@ def choices_of(study: Study, trial: Trial) -> dict[str, Any]:
 
 def design_trials(study: Study) -> list[Trial]:
     """Each configuration once, and the baseline only if it differs from the others on nothing but the axes."""
-    return [trial for trial in study.standing if not trial.is_baseline or _lies_in_the_space(study, trial)]
+    return [
+        trial
+        for trial in study.standing
+        if not trial.is_baseline or _lies_in_the_space(study, trial)
+    ]
 
 
 def is_exhausted(study: Study) -> bool:
@@ -38,17 +42,26 @@ def values_trained(axis: Axis, points: Sequence[Mapping[str, Any]]) -> list[Any]
 
 
 def _lies_in_the_space(study: Study, baseline: Trial) -> bool:
-    acting, others = baseline.attributes["parameters"], [trial for trial in study.standing if not trial.is_baseline]
+    acting, others = (
+        baseline.attributes["parameters"],
+        [trial for trial in study.standing if not trial.is_baseline],
+    )
     for axis in (axis for axis in study.axes if axis.name in acting):
         if not (axis.contains(acting[axis.name]) or axis.contains(baseline.chosen[axis.name])):
             return False
     if is_exhausted(study):
         # A cell runs once, so another trial with the baseline's choices shows that the baseline differs elsewhere.
         return not any(
-            all(trial.attributes["parameters"].get(name, value) == value for name, value in acting.items())
+            all(
+                trial.attributes["parameters"].get(name, value) == value
+                for name, value in acting.items()
+            )
             for trial in others
         )
     # A sample is as fair without the baseline, so in doubt it stays out.
-    settings, unsearched = study.settings(0), study.manifest["space"]["baseline"].keys() - baseline.chosen.keys()
+    settings, unsearched = (
+        study.settings(0),
+        study.manifest["space"]["baseline"].keys() - baseline.chosen.keys(),
+    )
     theirs = (study.settings(trial.number) for trial in others if unsearched)
     return all(one.get(name) == settings.get(name) for one in theirs for name in unsearched)

@@ -36,17 +36,26 @@ def effects_of(study: Study) -> tuple[list[Effect], str]:
     in_design = design_trials(study)
     reference = study.manifest["search"]["baseline"]
     whole_grid = space["sampler"]["type"] == "grid" and is_exhausted(study)
-    if whole_grid and not _is_balanced(study.axes, [trial.attributes["parameters"] for trial in in_design]):
-        return [], "Some axes switch each other off, so no effect has a fair average. These are only associations."
+    if whole_grid and not _is_balanced(
+        study.axes, [trial.attributes["parameters"] for trial in in_design]
+    ):
+        return (
+            [],
+            "Some axes switch each other off, so no effect has a fair average. These are only associations.",
+        )
     runs = [(trial.number, seed) for trial in in_design for seed in plan.get("seeds", ())]
     if whole_grid and runs and all(run in study.confirmation_scores for run in runs):
-        outcomes = [[study.confirmation_scores[trial.number, seed] for trial in in_design] for seed in plan["seeds"]]
-        method = (
-            f"Each effect is averaged over the grid's other axes. Its interval is over {len(outcomes)} fresh seeds."
-        )
+        outcomes = [
+            [study.confirmation_scores[trial.number, seed] for trial in in_design]
+            for seed in plan["seeds"]
+        ]
+        method = f"Each effect is averaged over the grid's other axes. Its interval is over {len(outcomes)} fresh seeds."
     elif space["sampler"]["type"] in ("grid", "random") and space["pruning"] is None:
         if any(trial.state == "failed" for trial in in_design):
-            return [], "Some trials failed, and those that are left are no fair sample, so these are only associations."
+            return (
+                [],
+                "Some trials failed, and those that are left are no fair sample, so these are only associations.",
+            )
         in_design = [trial for trial in in_design if trial.state == "complete"]
         outcomes = [[trial.metrics for trial in in_design]]
         method = (
@@ -57,7 +66,11 @@ def effects_of(study: Study) -> tuple[list[Effect], str]:
     else:
         return [], "The search was pruned or adaptive, so it shows associations and not effects."
     effects = estimate_effects(
-        study.axes, [trial.attributes["parameters"] for trial in in_design], outcomes, study.objectives, reference
+        study.axes,
+        [trial.attributes["parameters"] for trial in in_design],
+        outcomes,
+        study.objectives,
+        reference,
     )
     if not effects:
         return (
@@ -87,8 +100,13 @@ def estimate_effects(
     if not terms or degrees < spare or mains.keys() - terms.keys():
         return []
     design = np.column_stack([np.ones(len(points)), *terms.values()])
-    scales = np.sqrt(_combinations_covered(axes, points) if len(outcomes) > 1 else np.ones(len(points)))
-    solver, comparisons = np.linalg.pinv(design * scales[:, None]) * scales, len(terms) * len(objectives)
+    scales = np.sqrt(
+        _combinations_covered(axes, points) if len(outcomes) > 1 else np.ones(len(points))
+    )
+    solver, comparisons = (
+        np.linalg.pinv(design * scales[:, None]) * scales,
+        len(terms) * len(objectives),
+    )
     effects = []
     for objective, direction in objectives.items():
         values = np.array([[metrics[objective] for metrics in seed] for seed in outcomes]).T
@@ -98,11 +116,23 @@ def estimate_effects(
             widths = [half_width(row, comparisons) for row in coefficients.tolist()]
         else:
             spread = np.linalg.norm(values - design @ coefficients) / math.sqrt(degrees)
-            widths = (critical_t(degrees, comparisons) * spread * np.linalg.norm(solver, axis=1)).tolist()
-        for term, estimate, width in zip(terms, coefficients.mean(1)[1:].tolist(), widths[1:], strict=True):
+            widths = (
+                critical_t(degrees, comparisons) * spread * np.linalg.norm(solver, axis=1)
+            ).tolist()
+        for term, estimate, width in zip(
+            terms, coefficients.mean(1)[1:].tolist(), widths[1:], strict=True
+        ):
             low, high = estimate - width, estimate + width
             effects.append(
-                Effect(term, objective, estimate, low, high, verdict_of(low, high, direction), term in pairs)
+                Effect(
+                    term,
+                    objective,
+                    estimate,
+                    low,
+                    high,
+                    verdict_of(low, high, direction),
+                    term in pairs,
+                )
             )
     return effects
 
@@ -118,19 +148,30 @@ def _terms(
         if not axis.values:
             scale = math.log if axis.log else float
             positions = [
-                (scale(point.get(axis.name, axis.low)) - scale(axis.low)) / (scale(axis.high) - scale(axis.low))
+                (scale(point.get(axis.name, axis.low)) - scale(axis.low))
+                / (scale(axis.high) - scale(axis.low))
                 for point in points
             ]
             ends = " to ".join(show_values([axis.low, axis.high]))
             mains[f"{short_name(axis.name)}: {ends}"] = (np.array(positions) - 0.5) * applies
             continue
         levels = values_trained(axis, points)
-        base = reference[axis.name] if reference.get(axis.name, ...) in levels else next(iter(levels), None)
+        base = (
+            reference[axis.name]
+            if reference.get(axis.name, ...) in levels
+            else next(iter(levels), None)
+        )
         labels = show_values(levels)
-        for level, label in ((level, label) for level, label in zip(levels, labels, strict=True) if level != base):
+        for level, label in (
+            (level, label) for level, label in zip(levels, labels, strict=True) if level != base
+        ):
             # Centred, so that a main effect stays the mean over the other axes beside an interaction.
-            column = (np.array([point.get(axis.name) == level for point in points]) - 1 / len(levels)) * applies
-            contrast = f"{label} against {labels[levels.index(base)]}{_included(axes, axis, level, base)}"
+            column = (
+                np.array([point.get(axis.name) == level for point in points]) - 1 / len(levels)
+            ) * applies
+            contrast = (
+                f"{label} against {labels[levels.index(base)]}{_included(axes, axis, level, base)}"
+            )
             mains[f"{short_name(axis.name)}: {contrast}"] = column
             if len(levels) == 2 and applies.all():
                 two_level[f"{short_name(axis.name)} {label}"] = column
@@ -144,14 +185,26 @@ def _terms(
 def _combinations_covered(axes: Sequence[Axis], points: Sequence[Mapping[str, Any]]) -> Floats:
     """A cell stands for every value of the axes that cannot act in it. Weighted so, a whole grid is balanced."""
     sizes = {axis.name: len(values_trained(axis, points)) or 1 for axis in axes}
-    return np.array([math.prod(size for name, size in sizes.items() if name not in point) for point in points], float)
+    return np.array(
+        [math.prod(size for name, size in sizes.items() if name not in point) for point in points],
+        float,
+    )
 
 
 def _is_balanced(axes: Sequence[Axis], points: Sequence[Mapping[str, Any]]) -> bool:
     """Whether the cells, so weighted, make up every combination once. Axes that idle each other break that."""
-    weights, values = _combinations_covered(axes, points), {axis.name: values_trained(axis, points) for axis in axes}
+    weights, values = (
+        _combinations_covered(axes, points),
+        {axis.name: values_trained(axis, points) for axis in axes},
+    )
     return weights.sum() == math.prod(len(own) or 1 for own in values.values()) and all(
-        len({weights @ [name in point and point[name] == value for point in points] for value in own}) <= 1
+        len(
+            {
+                weights @ [name in point and point[name] == value for point in points]
+                for value in own
+            }
+        )
+        <= 1
         for name, own in values.items()
     )
 
@@ -169,6 +222,9 @@ def _included(axes: Sequence[Axis], parent: Axis, level: Any, base: Any) -> str:
 def _independent(terms: Mapping[str, Floats], size: int) -> dict[str, Floats]:
     kept: dict[str, Floats] = {}
     for name, column in terms.items():
-        if np.linalg.matrix_rank(np.column_stack([np.ones(size), *kept.values(), column])) == len(kept) + 2:
+        if (
+            np.linalg.matrix_rank(np.column_stack([np.ones(size), *kept.values(), column]))
+            == len(kept) + 2
+        ):
             kept[name] = column
     return kept

@@ -41,14 +41,18 @@ def finding(study: Study) -> list[str]:
             "it. Do not publish them."
         )
     maximised = [name for name, direction in study.objectives.items() if direction == "maximize"]
-    if {study.records[number].metrics[name] for number in study.front_numbers for name in maximised} == {0}:
+    if {
+        study.records[number].metrics[name] for number in study.front_numbers for name in maximised
+    } == {0}:
         sentences.append(
             f"The best {' and '.join(maximised)} of any trial is 0. The usual cause is too little training."
         )
     if study.is_confirmed and study.comparison_records:
         seeds = len(study.confirmation_plan["seeds"])
         sentences += _verdicts(
-            study, [vars(one) for one in study.comparison_records], f"On validation, over {seeds} fresh seeds"
+            study,
+            [vars(one) for one in study.comparison_records],
+            f"On validation, over {seeds} fresh seeds",
         )
     else:
         sentences += _provisional(study)
@@ -75,7 +79,9 @@ def _provisional(study: Study) -> list[str]:
     complete = [trial for trial in study.records if trial.state == "complete"]
     baseline, bests = study.records[study.baseline_number], []
     for name, direction in study.objectives.items():
-        best = (max if direction == "maximize" else min)(complete, key=lambda trial: trial.metrics[name])
+        best = (max if direction == "maximize" else min)(
+            complete, key=lambda trial: trial.metrics[name]
+        )
         against = (
             f", against the baseline's {baseline.metrics[name]:.3f}"
             if baseline.state == "complete" and best is not baseline
@@ -94,11 +100,15 @@ def _provisional(study: Study) -> list[str]:
     ]
 
 
-def _verdicts(study: Study, comparisons: Sequence[Mapping[str, Any]], where: str, brief: bool = False) -> list[str]:
+def _verdicts(
+    study: Study, comparisons: Sequence[Mapping[str, Any]], where: str, brief: bool = False
+) -> list[str]:
     finalists = {one["trial"] for one in comparisons}
     sentences, unjudged = [], {one["trial"] for one in comparisons if one["missing_seeds"]}
     for objective, direction in study.objectives.items():
-        own = [one for one in comparisons if one["objective"] == objective and not one["missing_seeds"]]
+        own = [
+            one for one in comparisons if one["objective"] == objective and not one["missing_seeds"]
+        ]
         if not own:
             sentences.append(
                 f"{where}, no finalist can be compared with the baseline on {objective}, because runs of theirs "
@@ -106,7 +116,9 @@ def _verdicts(study: Study, comparisons: Sequence[Mapping[str, Any]], where: str
             )
             continue
         better = [one for one in own if one["verdict"] == BETTER]
-        best = (max if direction == "maximize" else min)(better or own, key=lambda one: one["difference"])
+        best = (max if direction == "maximize" else min)(
+            better or own, key=lambda one: one["difference"]
+        )
         scores = f"{best['mean']:.3f} against {best['baseline_mean']:.3f}, a difference of {show_difference(best)}"
         if better:
             others = (
@@ -130,5 +142,7 @@ def _verdicts(study: Study, comparisons: Sequence[Mapping[str, Any]], where: str
         if worse := [str(one["trial"]) for one in own if one["verdict"] == WORSE]:
             sentences[-1] += f" Worse than the baseline: trial {some_of(worse)}."
     if unjudged and unjudged != finalists and not brief:
-        sentences.append(f"No verdict, because a seed failed: trial {some_of(list(map(str, sorted(unjudged))))}.")
+        sentences.append(
+            f"No verdict, because a seed failed: trial {some_of(list(map(str, sorted(unjudged))))}."
+        )
     return sentences

@@ -41,7 +41,11 @@ def critical_t(degrees: int, comparisons: int = 1) -> float:
 
 
 def half_width(values: Sequence[float], comparisons: int = 1) -> float:
-    return critical_t(len(values) - 1, comparisons) * float(np.std(values, ddof=1)) / len(values) ** 0.5
+    return (
+        critical_t(len(values) - 1, comparisons)
+        * float(np.std(values, ddof=1))
+        / len(values) ** 0.5
+    )
 
 
 def verdict_of(low: float, high: float, direction: str) -> str:
@@ -64,7 +68,10 @@ def compare_with_baseline(
     for trial in finalists:
         paired = [seed for seed in seeds if (trial, seed) in scores and (baseline, seed) in scores]
         for objective, direction in objectives.items():
-            own, base = (np.array([scores[number, seed][objective] for seed in paired]) for number in (trial, baseline))
+            own, base = (
+                np.array([scores[number, seed][objective] for seed in paired])
+                for number in (trial, baseline)
+            )
             means = [float(values.mean()) if paired else None for values in (own, base, own - base)]
             low = high = needed = None
             verdict = CANNOT_TELL
@@ -96,6 +103,8 @@ def compare_with_baseline(
 def _seeds_needed(differences: Sequence[float], comparisons: int) -> int | None:
     size, spread = abs(float(np.mean(differences))), float(np.std(differences, ddof=1))
     for seeds in range(len(differences) + 1, MOST_SEEDS + 1) if size else ():
-        if (critical_t(seeds - 1, comparisons) + special.stdtrit(seeds - 1, POWER)) * spread / seeds**0.5 <= size:
+        if (
+            critical_t(seeds - 1, comparisons) + special.stdtrit(seeds - 1, POWER)
+        ) * spread / seeds**0.5 <= size:
             return seeds
     return None

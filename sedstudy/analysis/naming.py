@@ -34,7 +34,11 @@ def show_values(values: Sequence[Any]) -> list[str]:
 
 def describe_choices(parameters: Mapping[str, Any], unlike: Mapping[str, Any] | None = None) -> str:
     """With `unlike`, only the choices that differ from those."""
-    shown = {name: value for name, value in parameters.items() if unlike is None or unlike.get(name, ...) != value}
+    shown = {
+        name: value
+        for name, value in parameters.items()
+        if unlike is None or unlike.get(name, ...) != value
+    }
     return ", ".join(f"{short_name(name)} {show_value(value)}" for name, value in shown.items())
 
 
@@ -74,5 +78,9 @@ def show_verdict(comparison: Mapping[str, Any]) -> str:
 def show_difference(comparison: Mapping[str, Any]) -> str:
     if comparison["difference"] is None:
         return ""
-    interval = "" if comparison["low"] is None else f" ({comparison['low']:+.3f} to {comparison['high']:+.3f})"
+    interval = (
+        ""
+        if comparison["low"] is None
+        else f" ({comparison['low']:+.3f} to {comparison['high']:+.3f})"
+    )
     return f"{comparison['difference']:+.3f}{interval}"

@@ -21,9 +21,17 @@ OTHER = "start-up, scheduling and idle workers"
 
 def status_of(study: Study) -> dict[str, Any]:
     states = Counter(trial.state for trial in study.records)
-    confirming = [run for run in study.histories if run.seed is not None and run not in study.confirmation_scores]
+    confirming = [
+        run
+        for run in study.histories
+        if run.seed is not None and run not in study.confirmation_scores
+    ]
     running = [Run(trial.number) for trial in study.records if trial.state == "running"]
-    running += [run for run in confirming if study.folder.run(*run).error() is None and study.state != "finished"]
+    running += [
+        run
+        for run in confirming
+        if study.folder.run(*run).error() is None and study.state != "finished"
+    ]
     planned = study.manifest["search"]["trials"]
     ended = [Run(trial.number) for trial in study.records if trial.state != "running"]
     return {
@@ -32,7 +40,8 @@ def status_of(study: Study) -> dict[str, Any]:
         "state": study.state,
         "objectives": study.objectives,
         "trials": {state: states[state] for state in ("complete", "pruned", "failed", "running")},
-        "planned_trials": planned and max(planned, len(study.standing)) + len(study.records) - len(study.standing),
+        "planned_trials": planned
+        and max(planned, len(study.standing)) + len(study.records) - len(study.standing),
         "confirmation": {"done": _confirmed_runs(study), "planned": _planned_runs(study)},
         "provisional": not study.is_confirmed,
         "front": [_describe(study, Run(number)) for number in study.front_numbers],
@@ -80,7 +89,8 @@ def pruning_savings(study: Study) -> dict[str, Any]:
     ended = [trial for trial in study.records if trial.state in ("complete", "pruned")]
     trained = {trial.number: study.histories[Run(trial.number)] for trial in ended}
     saved = [
-        statistics.fmean(record["seconds"]["train"] for record in history) * (trial.attributes["epochs"] - len(history))
+        statistics.fmean(record["seconds"]["train"] for record in history)
+        * (trial.attributes["epochs"] - len(history))
         for trial in ended
         if (history := trained[trial.number])
     ]
@@ -96,7 +106,9 @@ def _planned_runs(study: Study) -> int:
     if study.plan_is_current or not confirm:
         return len(study.planned_runs)
     trials = study.manifest["search"]["trials"] or len(study.records)
-    return confirm["seeds"] * (trials if confirm["top"] == "all" else min(confirm["top"] + 1, trials))
+    return confirm["seeds"] * (
+        trials if confirm["top"] == "all" else min(confirm["top"] + 1, trials)
+    )
 
 
 def _confirmed_runs(study: Study) -> int:
@@ -111,8 +123,15 @@ def _seconds_left(study: Study) -> float | None:
     if not epochs or not study.launches:
         return None
     per_epoch = sum(map(study.seconds, study.histories)) / epochs / study.launches[-1]["parallel"]
-    full, savings = statistics.fmean(trial.attributes["epochs"] for trial in study.records), pruning_savings(study)
-    share = savings["epochs_trained"] / savings["epochs_without_pruning"] if savings["epochs_without_pruning"] else 1
+    full, savings = (
+        statistics.fmean(trial.attributes["epochs"] for trial in study.records),
+        pruning_savings(study),
+    )
+    share = (
+        savings["epochs_trained"] / savings["epochs_without_pruning"]
+        if savings["epochs_without_pruning"]
+        else 1
+    )
     planned, hours = study.manifest["search"]["trials"], study.manifest["budget"]["hours"]
     limits = [] if planned is None else [(planned - len(study.standing)) * full * share * per_epoch]
     if hours is not None:
@@ -122,7 +141,10 @@ def _seconds_left(study: Study) -> float | None:
         for trial in study.records
         if trial.state == "running"
     )
-    confirmed = sum(len(history) for run, history in study.histories.items() if run.seed is not None)
+    confirmed = sum(
+        len(history) for run, history in study.histories.items() if run.seed is not None
+    )
     return round(
-        max(min(limits, default=0), 0) + (running + max(_planned_runs(study) * full - confirmed, 0)) * per_epoch
+        max(min(limits, default=0), 0)
+        + (running + max(_planned_runs(study) * full - confirmed, 0)) * per_epoch
     )

@@ -28,7 +28,9 @@ class Study:
         self.folder = folder
         self.manifest: dict[str, Any] = folder.manifest()
         self.objectives: Objectives = self.manifest["space"]["objectives"]
-        self.axes = [Axis.from_mapping(name, form) for name, form in self.manifest["space"]["axes"].items()]
+        self.axes = [
+            Axis.from_mapping(name, form) for name, form in self.manifest["space"]["axes"].items()
+        ]
         self.records: list[Trial] = read_trials(folder.journal)
         self.launches: list[dict[str, Any]] = read_json(folder.launches, [])
         self.confirmation_plan: dict[str, Any] = read_json(folder.confirmation_plan, {})
@@ -72,7 +74,10 @@ class Study:
 
     @cached_property
     def histories(self) -> dict[Run, list[Record]]:
-        runs = [*(Run(trial.number) for trial in self.records), *(Run(*key) for key in self.folder.confirmations())]
+        runs = [
+            *(Run(trial.number) for trial in self.records),
+            *(Run(*key) for key in self.folder.confirmations()),
+        ]
         return {run: self.folder.run(*run).history() for run in runs}
 
     @cached_property
@@ -84,7 +89,9 @@ class Study:
             while "repeats" in earlier.attributes:
                 earlier = self.records[earlier.attributes["repeats"]]
                 taken_over = set(map(_epoch_mark, self.histories[Run(earlier.number)]))
-                trained[run] = [record for record in trained[run] if _epoch_mark(record) not in taken_over]
+                trained[run] = [
+                    record for record in trained[run] if _epoch_mark(record) not in taken_over
+                ]
         return trained
 
     def seconds(self, run: Run) -> float:
@@ -95,7 +102,12 @@ class Study:
         if trial.state in ("complete", "failed"):
             return trial.metrics if trial.state == "complete" else {}
         return next(
-            (record["metrics"] for record in reversed(self.histories[Run(trial.number)]) if "metrics" in record), {}
+            (
+                record["metrics"]
+                for record in reversed(self.histories[Run(trial.number)])
+                if "metrics" in record
+            ),
+            {},
         )
 
     @cached_property
@@ -124,8 +136,12 @@ class Study:
         }
         table = pd.DataFrame(rows, columns=list(types)).astype(types)
         for axis in self.axes:
-            table[axis.name] = _uniform([trial.attributes["parameters"].get(axis.name) for trial in self.records])
-        metrics = pd.DataFrame([self.latest_metrics(trial) for trial in self.records], columns=METRICS, dtype=float)
+            table[axis.name] = _uniform(
+                [trial.attributes["parameters"].get(axis.name) for trial in self.records]
+            )
+        metrics = pd.DataFrame(
+            [self.latest_metrics(trial) for trial in self.records], columns=METRICS, dtype=float
+        )
         return pd.concat([table, metrics], axis=1)
 
     @property
@@ -136,26 +152,42 @@ class Study:
     def curves(self) -> pd.DataFrame:
         """A row per epoch of every run. Metrics are empty for the epochs that were not scored."""
         rows = [
-            {"trial": run.trial, "seed": self.search_seed if run.seed is None else run.seed, "epoch": record["epoch"]}
+            {
+                "trial": run.trial,
+                "seed": self.search_seed if run.seed is None else run.seed,
+                "epoch": record["epoch"],
+            }
             | {f"{branch}_loss": loss for branch, loss in record["losses"].items()}
             | record.get("metrics", {})
             for run, history in self.histories.items()
             for record in history
         ]
         return pd.DataFrame(
-            rows, columns=["trial", "seed", "epoch", "strong_loss", "weak_loss", "consistency_loss", *METRICS]
+            rows,
+            columns=[
+                "trial",
+                "seed",
+                "epoch",
+                "strong_loss",
+                "weak_loss",
+                "consistency_loss",
+                *METRICS,
+            ],
         )
 
     @cached_property
     def confirmation_scores(self) -> SeedScores:
         finished = {key for key, run in self.folder.confirmations().items() if run.is_complete()}
-        return {key: self.folder.confirmation(*key).history()[-1]["metrics"] for key in sorted(finished)}
+        return {
+            key: self.folder.confirmation(*key).history()[-1]["metrics"] for key in sorted(finished)
+        }
 
     @property
     def confirmation(self) -> pd.DataFrame:
         """A row per finished confirmation run."""
         rows = [
-            {"trial": trial, "seed": seed, **metrics} for (trial, seed), metrics in self.confirmation_scores.items()
+            {"trial": trial, "seed": seed, **metrics}
+            for (trial, seed), metrics in self.confirmation_scores.items()
         ]
         return pd.DataFrame(rows, columns=["trial", "seed", *METRICS])
 
@@ -163,7 +195,11 @@ class Study:
     def planned_runs(self) -> list[Run]:
         plan = self.confirmation_plan
         return (
-            [Run(trial, seed) for trial in (plan["baseline"], *plan["finalists"]) for seed in plan["seeds"]]
+            [
+                Run(trial, seed)
+                for trial in (plan["baseline"], *plan["finalists"])
+                for seed in plan["seeds"]
+            ]
             if plan
             else []
         )
@@ -180,14 +216,19 @@ class Study:
 
     @cached_property
     def is_confirmed(self) -> bool:
-        return self.plan_is_current and all(is_settled(self.folder, run) for run in self.planned_runs)
+        return self.plan_is_current and all(
+            is_settled(self.folder, run) for run in self.planned_runs
+        )
 
-    def compare(self, scores: SeedScores, plan: dict[str, Any] | None, seen: Iterable[int] = ()) -> list[Comparison]:
+    def compare(
+        self, scores: SeedScores, plan: dict[str, Any] | None, seen: Iterable[int] = ()
+    ) -> list[Comparison]:
         """Trials that were `seen` on the same data before count as rivals too."""
         if not plan:
             return []
         rivals = len(
-            {*seen, *(trial for trial, _ in scores)} - {trial.number for trial in self.records if trial.is_baseline}
+            {*seen, *(trial for trial, _ in scores)}
+            - {trial.number for trial in self.records if trial.is_baseline}
         )
         return compare_with_baseline(
             scores, plan["baseline"], plan["finalists"], plan["seeds"], self.objectives, rivals
@@ -201,7 +242,8 @@ class Study:
     def comparisons(self) -> pd.DataFrame:
         """A row per finalist and objective: its paired difference from the baseline, with the interval and verdict."""
         return pd.DataFrame(
-            map(vars, self.comparison_records), columns=[field.name for field in dataclasses.fields(Comparison)]
+            map(vars, self.comparison_records),
+            columns=[field.name for field in dataclasses.fields(Comparison)],
         )
 
     @property
@@ -225,7 +267,8 @@ class Study:
         failed = [
             {
                 "run": str(Run(trial.number)),
-                "text": self.folder.trial(trial.number).error() or (trial.failure or {}).get("message", ""),
+                "text": self.folder.trial(trial.number).error()
+                or (trial.failure or {}).get("message", ""),
                 "unsettled": False,
             }
             for trial in self.records
@@ -268,4 +311,9 @@ def _uniform(values: Sequence[Any]) -> pd.Series:
     kinds = {type(value) for value in values if value is not None}
     if kinds <= {int, float} or kinds in ({bool}, {str}):
         return pd.Series(values, dtype=None if kinds else float)
-    return pd.Series([value if value is None or isinstance(value, str) else json.dumps(value) for value in values])
+    return pd.Series(
+        [
+            value if value is None or isinstance(value, str) else json.dumps(value)
+            for value in values
+        ]
+    )

@@ -21,7 +21,8 @@ def data_path(file: SpaceFile, data: str | Path | None) -> Path:
     if file.study.data is not None:
         if not os.path.exists(path := file.resolve(file.study.data)):
             raise file.document.error(
-                ("data",), f"{path} does not exist. It is relative to the space file; --data overrides it."
+                ("data",),
+                f"{path} does not exist. It is relative to the space file; --data overrides it.",
             )
         return path
     if not os.environ.get("SEDSTUDY_DATA"):

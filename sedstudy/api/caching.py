@@ -10,7 +10,10 @@ _OWN_FOLDERS = ("features", "probes", "demo")
 def cache_size() -> dict[str, int]:
     """Bytes in each of the cache's folders."""
     folders = (cache_root() / name for name in _OWN_FOLDERS)
-    return {str(folder): sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) for folder in folders}
+    return {
+        str(folder): sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+        for folder in folders
+    }
 
 
 def clear_cache() -> None:

@@ -28,7 +28,9 @@ def check_afresh(
     share = None if address else plan_share(file.study.resources, [local_machine()])
     plan = make_plan(file, parsed, data, progress or Progress())
     check_budget(plan)
-    for embedding in {embedding for _, embedding in plan.input_options() if embedding.source not in (NONE, ARRAYS)}:
+    for embedding in {
+        embedding for _, embedding in plan.input_options() if embedding.source not in (NONE, ARRAYS)
+    }:
         Encoder(embedding)
     return {
         "data": summarise(plan.dataset),

@@ -73,8 +73,14 @@ def evaluate(
             f"The F1s and error rates are at a threshold of {threshold:g}. "
             "For a system with its own thresholds, give its --detections."
         )
-    elif isinstance(detections, list | tuple) or (is_path(detections) and Path(detections).expanduser().is_dir()):
-        sources = list(tables_in(Path(detections).expanduser()).values()) if is_path(detections) else detections
+    elif isinstance(detections, list | tuple) or (
+        is_path(detections) and Path(detections).expanduser().is_dir()
+    ):
+        sources = (
+            list(tables_in(Path(detections).expanduser()).values())
+            if is_path(detections)
+            else detections
+        )
         true, points = read_detections(reference, sources)
         result.add_operating_points(true, points)
     else:
@@ -88,7 +94,8 @@ def evaluate(
 
         points = tools.operating_points(frame_scores) if scores is not None else points
         result.official = [
-            dataclasses.asdict(opinion) for opinion in tools.second_opinion(true, points, found, segment)
+            dataclasses.asdict(opinion)
+            for opinion in tools.second_opinion(true, points, found, segment)
         ]
         if scores is not None:
             result.notes.append(
@@ -109,7 +116,9 @@ def _describe(result: Result, truth: Truth, detections: Sequence[Events]) -> Non
         "detections_starting_past_end": sum(
             int((spans.onsets >= truth.durations[spans.clips]).sum()) for spans in every
         ),
-        "detections_ending_past_end": sum(int((spans.offsets > truth.durations[spans.clips]).sum()) for spans in every),
+        "detections_ending_past_end": sum(
+            int((spans.offsets > truth.durations[spans.clips]).sum()) for spans in every
+        ),
         "classes_absent_from_truth": absent,
     }
     if truth.merged_count:
@@ -118,6 +127,10 @@ def _describe(result: Result, truth: Truth, detections: Sequence[Events]) -> Non
         )
     if late := result.counts["detections_ending_past_end"]:
         starting = result.counts["detections_starting_past_end"]
-        result.notes.append(f"{count(late, 'detection')} past the clip's end, {starting:,} of them wholly.")
+        result.notes.append(
+            f"{count(late, 'detection')} past the clip's end, {starting:,} of them wholly."
+        )
     if absent:
-        result.notes.append(f"Absent from the truth, so left out of the means over classes: {some_of(absent, 20)}.")
+        result.notes.append(
+            f"Absent from the truth, so left out of the means over classes: {some_of(absent, 20)}."
+        )

@@ -15,7 +15,9 @@ def export(folder: str | Path, trial: int | None, out: str | Path, seed: int | N
     folder, out = Path(folder).expanduser(), Path(out).expanduser()
     if (folder / SINGLE_RUN).is_file():
         if seed is not None:
-            raise InputError(f"{folder} holds one run from 'train', so --seed has nothing to choose from.")
+            raise InputError(
+                f"{folder} holds one run from 'train', so --seed has nothing to choose from."
+            )
         run, classes = RunFolder(folder), read_json(folder / SINGLE_RUN)["classes"]
     else:
         study = load_study(folder)
@@ -40,7 +42,9 @@ def export(folder: str | Path, trial: int | None, out: str | Path, seed: int | N
     description = {
         "sedstudy": __version__,
         "classes": classes,
-        "settings": {name: value for name, value in settings.items() if name.startswith(INFERENCE_OPTIONS)},
+        "settings": {
+            name: value for name, value in settings.items() if name.startswith(INFERENCE_OPTIONS)
+        },
         "seed": settings["train.seed"],
         "validation": result["metrics"],
         **{name: result[name] for name in ("decoding", "sizes", "embedding_origin")},

@@ -28,7 +28,9 @@ from sedstudy.training.catalogue import CATALOGUE
 from sedstudy.training.hardware import best_device
 
 
-def test(folder: str | Path, data: str | Path | None = None, progress: Progress | None = None) -> dict[str, Any]:
+def test(
+    folder: str | Path, data: str | Path | None = None, progress: Progress | None = None
+) -> dict[str, Any]:
     """For a shortlist that was scored before, returns the stored result. `data` is for a dataset that has moved."""
     progress, store = progress or Progress(), StudyFolder.open(folder)
     with store.exclusive():
@@ -71,8 +73,14 @@ def _shortlist(study: Study) -> dict[Run, dict[str, Any]]:
         )
     shortlist = {}
     for run in shortlisted_runs(study):
-        weights = hashlib.sha256((study.folder.run(*run).path / WEIGHTS).read_bytes()).hexdigest()[:24]
-        shortlist[run] = {**run._asdict(), "weights": weights, "decoding": study.result(*run)["decoding"]}
+        weights = hashlib.sha256((study.folder.run(*run).path / WEIGHTS).read_bytes()).hexdigest()[
+            :24
+        ]
+        shortlist[run] = {
+            **run._asdict(),
+            "weights": weights,
+            "decoding": study.result(*run)["decoding"],
+        }
     return shortlist
 
 
@@ -80,19 +88,29 @@ def _test_data(study: Study, data: str | Path | None, progress: Progress) -> Dat
     if "test" not in study.data["parts"]:
         raise InputError(f"{study.folder.path}: the study's dataset has no test split.")
     if data is None and not Path(study.manifest["data"]).exists():
-        raise InputError(f"The study's data is no longer at {study.manifest['data']}. Give its place with --data.")
-    dataset = load_dataset(Path(data or study.manifest["data"]), progress, read_json(study.folder.data_file("split")))
+        raise InputError(
+            f"The study's data is no longer at {study.manifest['data']}. Give its place with --data."
+        )
+    dataset = load_dataset(
+        Path(data or study.manifest["data"]), progress, read_json(study.folder.data_file("split"))
+    )
     if changes := list(identity.data_changes(study.folder, dataset)):
         raise InputError(f"{dataset.origin} is not the study's dataset: {'; '.join(changes)}.")
     if not dataset.truth("test", study.option("eval.annotators"))[0].present:
-        raise InputError(f"{dataset.origin}: the test split's truth has no event, so nothing can be scored on it.")
+        raise InputError(
+            f"{dataset.origin}: the test split's truth has no event, so nothing can be scored on it."
+        )
     return dataset
 
 
-def _score(study: Study, shortlist: list[dict[str, Any]], dataset: Dataset, progress: Progress) -> list[dict[str, Any]]:
+def _score(
+    study: Study, shortlist: list[dict[str, Any]], dataset: Dataset, progress: Progress
+) -> list[dict[str, Any]]:
     runs = [study.folder.run(entry["trial"], entry["seed"]) for entry in shortlist]
     stored = [run.settings() or {} for run in runs]
-    if any(is_plugin(settings.get(slot.key, "")) for settings in stored for slot in CATALOGUE.slots):
+    if any(
+        is_plugin(settings.get(slot.key, "")) for settings in stored for slot in CATALOGUE.slots
+    ):
         allow_imports_from(Path(study.manifest["plugin_folder"]))
     all_settings = list(map(CATALOGUE.complete, stored))
     clips, results = dataset.parts["test"], []
@@ -108,7 +126,9 @@ def _score(study: Study, shortlist: list[dict[str, Any]], dataset: Dataset, prog
                 raise InputError(
                     f"The encoder '{settings['embeddings.source']}' has other weights than the study was trained with."
                 )
-            detector = load_detector(settings, Sizes(**result["sizes"]), run.path / WEIGHTS, best_device())
+            detector = load_detector(
+                settings, Sizes(**result["sizes"]), run.path / WEIGHTS, best_device()
+            )
             framing = Framing.of(settings, detector.network.time_pool)
             raw = score_recordings(detector, framing, [own_inputs[clip] for clip in clips])
             scorer = Scorer(dataset, "test", settings, raw.scores.frames, framing.frame_seconds)

@@ -27,7 +27,17 @@ from sedstudy.store.study_folder import FORMAT_VERSION, LOCK, MANIFEST, StudyFol
 from sedstudy.training.catalogue import CATALOGUE
 from sedstudy.training.trial_data import TrialData
 
-_PACKAGES = ("torch", "torchaudio", "ray", "optuna", "numpy", "numba", "soundfile", "psds_eval", "sed_eval")
+_PACKAGES = (
+    "torch",
+    "torchaudio",
+    "ray",
+    "optuna",
+    "numpy",
+    "numba",
+    "soundfile",
+    "psds_eval",
+    "sed_eval",
+)
 
 
 def now() -> str:
@@ -45,7 +55,11 @@ def plugin_digests(plan: Plan) -> dict[str, str]:
         module: getattr(sys.modules[module], "__file__", None)
         for module in (name.partition(":")[0] for name in plan.plugins)
     }
-    return {module: hashlib.sha256(Path(file).read_bytes()).hexdigest()[:12] for module, file in files.items() if file}
+    return {
+        module: hashlib.sha256(Path(file).read_bytes()).hexdigest()[:12]
+        for module, file in files.items()
+        if file
+    }
 
 
 def refuse_other_contents(path: Path, own: tuple[str, ...] = (LOCK, "data")) -> None:
@@ -53,19 +67,28 @@ def refuse_other_contents(path: Path, own: tuple[str, ...] = (LOCK, "data")) -> 
     if os.path.lexists(path) and not path.is_dir():
         raise InputError(f"--out {path} is a file. Name a new or empty folder.")
     names = sorted(entry.name for entry in path.iterdir()) if path.is_dir() else []
-    if others := [name for name in names if not name.startswith(".") and not (name in own and LOCK in names)]:
-        raise InputError(f"--out {path} holds other files ({some_of(others, 3)}). Name a new or empty folder.")
+    if others := [
+        name for name in names if not name.startswith(".") and not (name in own and LOCK in names)
+    ]:
+        raise InputError(
+            f"--out {path} holds other files ({some_of(others, 3)}). Name a new or empty folder."
+        )
 
 
 def clip_fingerprints(dataset: Dataset) -> dict[str, list[list[str]]]:
-    return {role: [[clip.name, clip.fingerprint] for clip in clips] for role, clips in dataset.parts.items()}
+    return {
+        role: [[clip.name, clip.fingerprint] for clip in clips]
+        for role, clips in dataset.parts.items()
+    }
 
 
 def keep_stored_pruning(folder: StudyFolder, study: Study) -> None:
     """What the space leaves unsaid about pruning stays as the study began, even if a release changes the default."""
     manifest = folder.manifest()
     if manifest and manifest["space"]["pruning"] and study.pruning:
-        study.pruning = Pruning(**manifest["space"]["pruning"] | study.pruning.model_dump(exclude_unset=True))
+        study.pruning = Pruning(
+            **manifest["space"]["pruning"] | study.pruning.model_dump(exclude_unset=True)
+        )
 
 
 def keep_used_seeds(folder: StudyFolder, plan: Plan, progress: Progress) -> None:
@@ -73,10 +96,14 @@ def keep_used_seeds(folder: StudyFolder, plan: Plan, progress: Progress) -> None
     stored, confirm = read_json(folder.confirmation_plan), plan.study.confirm
     if not (stored and confirm):
         return
-    runs = {key: run for key, run in folder.confirmations().items() if key[0] in stored["finalists"]}
+    runs = {
+        key: run for key, run in folder.confirmations().items() if key[0] in stored["finalists"]
+    }
     ended = [seed for (_, seed), run in runs.items() if run.is_complete() or run.error()]
     if (used := max(ended, default=0) - plan.space.baseline.settings["train.seed"]) > confirm.seeds:
-        progress.note(f"confirm.seeds stays at {used}, since finalists have already run on that many.")
+        progress.note(
+            f"confirm.seeds stays at {used}, since finalists have already run on that many."
+        )
         confirm.seeds = used
 
 
@@ -84,7 +111,10 @@ def refuse_changes(folder: StudyFolder, plan: Plan) -> None:
     manifest = folder.manifest()
     if manifest is None:
         return
-    changes = [*_space_changes(manifest["space"], _definition(plan)), *data_changes(folder, plan.dataset)]
+    changes = [
+        *_space_changes(manifest["space"], _definition(plan)),
+        *data_changes(folder, plan.dataset),
+    ]
     if changes:
         _refuse(folder, changes)
 
@@ -102,17 +132,24 @@ def write_study(folder: StudyFolder, plan: Plan, data: TrialData) -> None:
     """Creates the study, or updates what may change."""
     stored, dataset, study = folder.manifest(), plan.dataset, plan.study
     embeddings = {
-        options[1].source: inputs.embedding_origin for options, inputs in data.inputs.items() if inputs.embedding_origin
+        options[1].source: inputs.embedding_origin
+        for options, inputs in data.inputs.items()
+        if inputs.embedding_origin
     }
     if stored is None:
         write_json(folder.data_file("clips"), clip_fingerprints(dataset))
         write_json(folder.data_file("split"), dataset.split)
         write_json(folder.data_file("summary"), summarise(dataset))
-        write_json(folder.data_file("annotators"), compare_annotators(dataset.parts["crowd"], dataset.classes))
+        write_json(
+            folder.data_file("annotators"),
+            compare_annotators(dataset.parts["crowd"], dataset.classes),
+        )
         truth, _ = dataset.truth("validation", plan.space.baseline.settings["eval.annotators"])
         write_json(folder.data_file("validation"), truth.to_json())
     elif changed := [
-        name for name, origin in embeddings.items() if not is_same_origin(stored["embeddings"].get(name), origin)
+        name
+        for name, origin in embeddings.items()
+        if not is_same_origin(stored["embeddings"].get(name), origin)
     ]:
         _refuse(folder, [f"the embeddings from '{source}' have changed" for source in changed])
     manifest = stored or {
@@ -122,12 +159,18 @@ def write_study(folder: StudyFolder, plan: Plan, data: TrialData) -> None:
         "versions": versions(),
         "space": _definition(plan),
         "classes": dataset.classes,
-        "data_fingerprint": digest_of([[clip.fingerprint for clip in clips] for clips in dataset.parts.values()]),
+        "data_fingerprint": digest_of(
+            [[clip.fingerprint for clip in clips] for clips in dataset.parts.values()]
+        ),
         "embeddings": embeddings,
         "notes": plan.notes,
     }
     manifest |= study.model_dump(include={"budget", "confirm", "resources"})
-    manifest |= {"search": summarise_space(plan), "data": str(dataset.origin), "plugin_folder": str(plan.plugin_folder)}
+    manifest |= {
+        "search": summarise_space(plan),
+        "data": str(dataset.origin),
+        "plugin_folder": str(plan.plugin_folder),
+    }
     write_json(folder.path / MANIFEST, manifest)
 
 
@@ -155,7 +198,10 @@ def _space_changes(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Itera
         # An option that only a later release has is at its default in the stored study.
         values = given["defaults"] | space["defaults"] | space["fixed"]
         in_baseline = {*stored["baseline"], *given["baseline"]}
-        baseline = {f"baseline.{name}": space["baseline"].get(name, values.get(name)) for name in in_baseline}
+        baseline = {
+            f"baseline.{name}": space["baseline"].get(name, values.get(name))
+            for name in in_baseline
+        }
         others = {
             "objectives": list(map(list, space["objectives"].items())),
             "sampler": space["sampler"],
@@ -185,6 +231,8 @@ def data_changes(folder: StudyFolder, dataset: Dataset) -> Iterator[str]:
         )
         kinds = {"with other audio or labels": gone & new, "gone": gone - new, "new": new - gone}
         described = "; ".join(
-            f"{len(names):,} {kind} ({some_of(sorted(names), 3)})" for kind, names in kinds.items() if names
+            f"{len(names):,} {kind} ({some_of(sorted(names), 3)})"
+            for kind, names in kinds.items()
+            if names
         )
         yield f"the {role} clips have changed: {described or 'they come in another order'}"

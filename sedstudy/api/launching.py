@@ -33,7 +33,9 @@ def launch(
     file, parsed = read_study(space, overrides)
     if address is None:
         plan_share(file.study.resources, [local_machine()])
-    folder = StudyFolder(Path(os.path.abspath(Path(out or Path("studies", file.path.stem)).expanduser())))
+    folder = StudyFolder(
+        Path(os.path.abspath(Path(out or Path("studies", file.path.stem)).expanduser()))
+    )
     if folder.manifest() is None:
         identity.refuse_other_contents(folder.path)
     plan = make_plan(file, parsed, data, progress, read_json(folder.data_file("split")))
@@ -66,7 +68,9 @@ def launch(
         raise Unfinished(
             f"No trial is complete. The last failure was {study.failures[-1]['run']}:\n{study.failures[-1]['text']}"
         )
-    if plan.study.confirm and (unsettled := [failure for failure in study.failures if failure["unsettled"]]):
+    if plan.study.confirm and (
+        unsettled := [failure for failure in study.failures if failure["unsettled"]]
+    ):
         raise Unfinished(
             f"The confirmation is incomplete. The last failure was {unsettled[-1]['run']}:\n{unsettled[-1]['text']}"
         )
@@ -81,7 +85,9 @@ def _report_if_possible(folder: StudyFolder, progress: Progress) -> None:
         progress.note(f"The report could not be written: {error.strerror}.")
 
 
-def _run(coordinator: Coordinator, plan: Plan, data: TrialData, address: str | None, progress: Progress) -> None:
+def _run(
+    coordinator: Coordinator, plan: Plan, data: TrialData, address: str | None, progress: Progress
+) -> None:
     folder, machine = coordinator.folder, local_machine()
     home = "" if address else str(Path.home())
     with cluster.ray_session(address, machine, progress) as scratch:
@@ -92,9 +98,16 @@ def _run(coordinator: Coordinator, plan: Plan, data: TrialData, address: str | N
         can_grow = address is not None and cluster.autoscales()
         share = plan_share(plan.study.resources, nodes, can_grow)
         if address:
-            shared = {"the study folder": folder.path, "the feature cache (SEDSTUDY_CACHE)": cache_root()}
+            shared = {
+                "the study folder": folder.path,
+                "the feature cache (SEDSTUDY_CACHE)": cache_root(),
+            }
             preflight.check_nodes(
-                [node for node in nodes if node.cpus], shared, plan.plugins, plan.plugin_folder, progress
+                [node for node in nodes if node.cpus],
+                shared,
+                plan.plugins,
+                plan.plugin_folder,
+                progress,
             )
         if can_grow and sum(map(share.fits_on, nodes)) < share.parallel:
             progress.note(
@@ -102,11 +115,18 @@ def _run(coordinator: Coordinator, plan: Plan, data: TrialData, address: str | N
             )
         plugins = identity.plugin_digests(plan)
         if any(earlier.get("plugins", plugins) != plugins for earlier in coordinator.launches):
-            progress.note("A plug-in's file has changed since an earlier launch of this study. The report says so.")
+            progress.note(
+                "A plug-in's file has changed since an earlier launch of this study. The report says so."
+            )
         progress.note(f"Running trials in {folder.path}: {share}.")
         progress.note(f"Prometheus metrics: {cluster.metrics_address()}")
         coordinator.begin(
-            {"started": identity.now(), **vars(share), "versions": identity.versions(), "plugins": plugins}
+            {
+                "started": identity.now(),
+                **vars(share),
+                "versions": identity.versions(),
+                "plugins": plugins,
+            }
         )
         with progress.study(lambda: status(folder.path)):
             tuning.run_jobs(coordinator, Work(data, plan.plugin_folder, home), share, scratch)

@@ -33,7 +33,11 @@ def load_model(path: str | Path, allow_plugins: bool = False) -> Model:
     path = Path(path).expanduser()
     description = read_description(path)
     try:
-        plugins = [name for slot in CATALOGUE.slots if is_plugin(name := description["settings"].get(slot.key, ""))]
+        plugins = [
+            name
+            for slot in CATALOGUE.slots
+            if is_plugin(name := description["settings"].get(slot.key, ""))
+        ]
         if plugins and not allow_plugins:
             raise InputError(
                 f"it needs the plug-in {', '.join(plugins)}, and importing that runs its code. "
@@ -47,7 +51,9 @@ def load_model(path: str | Path, allow_plugins: bool = False) -> Model:
     except InputError as error:
         raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
     except (KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path}: its description is damaged ({type(error).__name__}: {error}).") from error
+        raise InputError(
+            f"{path}: its description is damaged ({type(error).__name__}: {error})."
+        ) from error
 
 
 def predict(
@@ -63,15 +69,25 @@ def predict(
     """Writes the events to `out` and a score file per clip into `scores`, where they are given."""
     progress = progress or Progress()
     clips = _clips([audio] if isinstance(audio, str | Path) else audio)
-    score_files = {name: Path(scores, f"{without_audio_suffix(name)}.tsv") for name in clips} if scores else {}
+    score_files = (
+        {name: Path(scores, f"{without_audio_suffix(name)}.tsv") for name in clips}
+        if scores
+        else {}
+    )
     if out is not None:
         inputs = [*clips.values(), *([] if isinstance(model, Model) else [Path(model)])]
-        if Path(out).is_dir() or (Path(out).exists() and any(path.exists() and path.samefile(out) for path in inputs)):
-            raise InputError(f"--out {out} is a folder or one of the inputs. Name the table to write.")
+        if Path(out).is_dir() or (
+            Path(out).exists() and any(path.exists() and path.samefile(out) for path in inputs)
+        ):
+            raise InputError(
+                f"--out {out} is a folder or one of the inputs. Name the table to write."
+            )
     # A table of events looks just like a table of labels, so there is no telling which may be replaced.
     outputs = [*([] if out is None else [Path(out)]), *score_files.values()]
     if not overwrite and (taken := [str(path) for path in outputs if path.is_file()]):
-        raise InputError(f"This would replace {some_of(taken, 3)}. Choose another name, or add --overwrite.")
+        raise InputError(
+            f"This would replace {some_of(taken, 3)}. Choose another name, or add --overwrite."
+        )
     if out is not None:
         Path(out).parent.mkdir(parents=True, exist_ok=True)
     model = model if isinstance(model, Model) else load_model(model, allow_plugins)

@@ -45,7 +45,9 @@ def check(
     return result
 
 
-def _memo_for(space: str | Path, data: str | Path | None, overrides: Overrides, address: str | None) -> Path | None:
+def _memo_for(
+    space: str | Path, data: str | Path | None, overrides: Overrides, address: str | None
+) -> Path | None:
     """Named after all that the result depends on. None with plug-ins or embeddings, which read other files."""
     file = load_space_file(space, overrides)
     texts = _texts_in([file.study.parameters, file.study.baseline])
@@ -61,7 +63,9 @@ def _memo_for(space: str | Path, data: str | Path | None, overrides: Overrides, 
     for labels in (source.labels for source in dataset.sources if source.labels):
         paths += files_under(labels, LABEL_SUFFIXES).values() if labels.is_dir() else [labels]
     machine = [platform.node(), joblib.cpu_count(), os.environ.get("CUDA_VISIBLE_DEVICES"), address]
-    key = digest_of([repr(file.study), repr(dataset), str(data), machine, list(map(stamp_of, paths))])
+    key = digest_of(
+        [repr(file.study), repr(dataset), str(data), machine, list(map(stamp_of, paths))]
+    )
     return cache_root() / "probes" / f"check-{key}.json"
 
 

@@ -27,7 +27,9 @@ def train(
     """Returns the run's result. The same call again resumes it."""
     progress = progress or Progress()
     file, parsed = read_study(space, overrides)
-    folder = RunFolder(Path(os.path.abspath(Path(out or Path("studies", f"{file.path.stem}-train")).expanduser())))
+    folder = RunFolder(
+        Path(os.path.abspath(Path(out or Path("studies", f"{file.path.stem}-train")).expanduser()))
+    )
     stored = read_json(folder.path / SINGLE_RUN) if folder.path.is_dir() else None
     if stored is None:
         identity.refuse_other_contents(folder.path)
@@ -45,13 +47,19 @@ def train(
         if changed := folder.differences(settings) + [
             name for name in described if (stored or described)[name] != described[name]
         ]:
-            raise InputError(f"{folder.path} holds a run that differs in {some_of(changed)}. Choose another --out.")
+            raise InputError(
+                f"{folder.path} holds a run that differs in {some_of(changed)}. Choose another --out."
+            )
         trial_data = plan.trial_data(progress, baseline_only=True)
         write_json(folder.path / SINGLE_RUN, described)
         keep_freed_pages()
-        rungs = rung_epochs(plan.study.pruning.rungs if plan.study.pruning else [], settings["train.epochs"])
+        rungs = rung_epochs(
+            plan.study.pruning.rungs if plan.study.pruning else [], settings["train.epochs"]
+        )
         try:
-            for record in run_trial(settings, trial_data, folder.claim(settings), list(rungs.values())):
+            for record in run_trial(
+                settings, trial_data, folder.claim(settings), list(rungs.values())
+            ):
                 progress.note(describe_epoch(record, settings, trial_data.objectives).capitalize())
         except Diverged as error:
             raise Unfinished(str(error)) from None

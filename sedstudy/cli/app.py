@@ -26,17 +26,30 @@ _BAD_PATH_ERRORS = (
     errno.EROFS,
 )
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
 
 Space = Annotated[
-    str, typer.Option("--space", metavar="FILE", help="A space file, or the name of one that ships with sedstudy.")
+    str,
+    typer.Option(
+        "--space", metavar="FILE", help="A space file, or the name of one that ships with sedstudy."
+    ),
 ]
-Data = Annotated[Path | None, typer.Option("--data", help="A dataset file, a folder that holds one, or a DESED root.")]
+Data = Annotated[
+    Path | None,
+    typer.Option("--data", help="A dataset file, a folder that holds one, or a DESED root."),
+]
 Overrides = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Overrides a key of the space file.")
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Overrides a key of the space file."),
 ]
 Address = Annotated[
-    str | None, typer.Option("--address", metavar="HOST:PORT", help="A running Ray cluster's head, or 'auto'.")
+    str | None,
+    typer.Option("--address", metavar="HOST:PORT", help="A running Ray cluster's head, or 'auto'."),
 ]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Prints one JSON object.")]
@@ -50,7 +63,9 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True)
+    ] = False,
 ) -> None:
     """Pruned, Pareto hyperparameter studies for sound event detection. Try: sedstudy launch --space demo.yaml"""
 
@@ -66,7 +81,9 @@ def _print(result: Any, view: Any, as_json: bool) -> None:
 def launch(
     space: Space,
     data: Data = None,
-    out: Annotated[Path | None, typer.Option(help="The study's folder. [default: studies/<space name>]")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The study's folder. [default: studies/<space name>]")
+    ] = None,
     overrides: Overrides = None,
     address: Address = None,
 ) -> None:
@@ -82,22 +99,32 @@ def launch(
 
 @app.command()
 def check(
-    space: Space, data: Data = None, overrides: Overrides = None, address: Address = None, as_json: AsJson = False
+    space: Space,
+    data: Data = None,
+    overrides: Overrides = None,
+    address: Address = None,
+    as_json: AsJson = False,
 ) -> None:
     """Check the space and the data, and summarise them. Nothing trains."""
-    _print(api.check(space, data, overrides or (), address, terminal.progress()), views.check, as_json)
+    _print(
+        api.check(space, data, overrides or (), address, terminal.progress()), views.check, as_json
+    )
 
 
 @app.command()
 def train(
     space: Space,
     data: Data = None,
-    out: Annotated[Path | None, typer.Option(help="The run's folder. [default: studies/<space name>-train]")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The run's folder. [default: studies/<space name>-train]")
+    ] = None,
     overrides: Overrides = None,
     as_json: AsJson = False,
 ) -> None:
     """Train the space's baseline in this process, without Ray or Optuna."""
-    _print(api.train(space, data, out, overrides or (), terminal.progress()), views.single_run, as_json)
+    _print(
+        api.train(space, data, out, overrides or (), terminal.progress()), views.single_run, as_json
+    )
 
 
 @app.command()
@@ -129,7 +156,9 @@ def report(folder: Folder) -> None:
 def export(
     folder: Folder,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The file to write.")],
-    trial: Annotated[int | None, typer.Option(help="A complete trial. A folder from 'train' needs none.")] = None,
+    trial: Annotated[
+        int | None, typer.Option(help="A complete trial. A folder from 'train' needs none.")
+    ] = None,
     seed: Annotated[int | None, typer.Option(help="Takes this confirmation run's weights.")] = None,
 ) -> None:
     """Write one trial as a self-contained model."""
@@ -141,17 +170,24 @@ def predict(
     model: Annotated[Path, typer.Argument(help="A file from 'export'.")],
     audio: Annotated[list[Path], typer.Argument(help="Files or folders.")],
     out: Annotated[Path, typer.Option(metavar="EVENTS.tsv", help="The table of events to write.")],
-    scores: Annotated[Path | None, typer.Option(metavar="DIR", help="Also writes a score file per clip here.")] = None,
+    scores: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also writes a score file per clip here.")
+    ] = None,
     embeddings: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The clips' arrays, for a model trained on arrays.")
+        Path | None,
+        typer.Option(metavar="DIR", help="The clips' arrays, for a model trained on arrays."),
     ] = None,
     allow_plugins: Annotated[
         bool, typer.Option("--allow-plugins", help="Imports the plug-ins that the model names.")
     ] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replaces output files that exist.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replaces output files that exist.")
+    ] = False,
 ) -> None:
     """Detect events in audio of any length."""
-    predicted = api.predict(model, audio, out, scores, embeddings, allow_plugins, terminal.progress(), overwrite)
+    predicted = api.predict(
+        model, audio, out, scores, embeddings, allow_plugins, terminal.progress(), overwrite
+    )
     print(out)
     if predicted.unreadable:
         raise InputError(
@@ -161,13 +197,19 @@ def predict(
 
 @app.command()
 def evaluate(
-    truth: Annotated[Path, typer.Option(help="The true events: a table, or a folder of label files.")],
-    durations: Annotated[Path, typer.Option(help="A table of filename and duration, or the folder of the recordings.")],
+    truth: Annotated[
+        Path, typer.Option(help="The true events: a table, or a folder of label files.")
+    ],
+    durations: Annotated[
+        Path,
+        typer.Option(help="A table of filename and duration, or the folder of the recordings."),
+    ],
     scores: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A score file per clip. Gives every metric.")
     ] = None,
     detections: Annotated[
-        Path | None, typer.Option(help="A table gives F1s and error rates; a folder of them gives PSDS.")
+        Path | None,
+        typer.Option(help="A table gives F1s and error rates; a folder of them gives PSDS."),
     ] = None,
     segment: Annotated[float, typer.Option(help="Seconds per segment.")] = 1.0,
     threshold: Annotated[
@@ -176,7 +218,9 @@ def evaluate(
     annotators: Annotated[
         str, typer.Option(metavar="majority|each", help="What a truth with annotators means.")
     ] = "majority",
-    official: Annotated[bool, typer.Option("--official", help="Compares with psds_eval and sed_eval.")] = False,
+    official: Annotated[
+        bool, typer.Option("--official", help="Compares with psds_eval and sed_eval.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Score any system's output."""
@@ -201,7 +245,9 @@ def evaluate(
 
 @app.command()
 def cache(
-    clear: Annotated[bool, typer.Option("--clear", help="Empties it. Do this while no study runs.")] = False,
+    clear: Annotated[
+        bool, typer.Option("--clear", help="Empties it. Do this while no study runs.")
+    ] = False,
 ) -> None:
     """Show the size of the feature cache, or clear it."""
     if clear:
@@ -220,7 +266,9 @@ def main() -> None:
         app(prog_name="sedstudy")
     except (InputError, Unfinished) as error:
         terminal.note(f"{'Error: ' * isinstance(error, InputError)}{error}")
-        sys.exit(2 if isinstance(error, InputError) else 130 if isinstance(error, Interrupted) else 1)
+        sys.exit(
+            2 if isinstance(error, InputError) else 130 if isinstance(error, Interrupted) else 1
+        )
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         advice = (
@@ -230,6 +278,8 @@ def main() -> None:
             else ""
         )
         terminal.note(
-            f"Error: {error.filename}: {error.strerror}.{advice}" if error.filename else f"Error: {error}.{advice}"
+            f"Error: {error.filename}: {error.strerror}.{advice}"
+            if error.filename
+            else f"Error: {error}.{advice}"
         )
         sys.exit(2 if error.errno in _BAD_PATH_ERRORS else 1)

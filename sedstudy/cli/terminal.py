@@ -28,7 +28,11 @@ def _console(stderr: bool = False) -> Console:
     # No markup, so that a class named [bold] stays that.
     on_terminal = (sys.stderr if stderr else sys.stdout).isatty()
     return Console(
-        stderr=stderr, markup=False, highlight=False, emoji=False, width=None if on_terminal else UNWRAPPED_WIDTH
+        stderr=stderr,
+        markup=False,
+        highlight=False,
+        emoji=False,
+        width=None if on_terminal else UNWRAPPED_WIDTH,
     )
 
 
@@ -99,7 +103,9 @@ def _timed_read(read_status: ReadStatus) -> tuple[dict[str, Any], float]:
     """The status, and how long to wait for the next, which is longer for a large study."""
     start = time.thread_time()
     status = read_status()
-    return status, max(SECONDS_BETWEEN_REFRESHES, (time.thread_time() - start) / MAX_SHARE_OF_TIME_READING)
+    return status, max(
+        SECONDS_BETWEEN_REFRESHES, (time.thread_time() - start) / MAX_SHARE_OF_TIME_READING
+    )
 
 
 def watch(read_status: ReadStatus, as_json: bool) -> None:

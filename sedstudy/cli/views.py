@@ -37,18 +37,25 @@ def _cell(value: Any) -> str:
     return "" if value is None else f"{value:,}" if isinstance(value, int) else printable(value)
 
 
-def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[RenderableType]:
+def _table(
+    title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]
+) -> list[RenderableType]:
     """Nothing if there are no rows."""
     rows = list(rows)
     if not rows:
         return []
-    numeric = [any(isinstance(value, int | float) for value in column) for column in zip(*rows, strict=True)]
+    numeric = [
+        any(isinstance(value, int | float) for value in column)
+        for column in zip(*rows, strict=True)
+    ]
     # Numbers are never shortened to fit.
     columns = (
         Column(printable(name), justify="right" if number else "left", overflow="fold")
         for name, number in zip(header, numeric, strict=True)
     )
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = Table(
+        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+    )
     for row in rows:
         table.add_row(*map(_cell, row))
     return ["", title, table]
@@ -61,17 +68,24 @@ def _lines(texts: Iterable[str]) -> list[RenderableType]:
 
 def headline(status: Result) -> str:
     words = {} if status["state"] == "running" else {"running": "unfinished"}
-    states = ", ".join(f"{number} {words.get(state, state)}" for state, number in status["trials"].items() if number)
+    states = ", ".join(
+        f"{number} {words.get(state, state)}"
+        for state, number in status["trials"].items()
+        if number
+    )
     planned = f" of {status['planned_trials']}" if status["planned_trials"] else ""
     parts = [
         f"{status['name']} is {status['state']}",
         f"{sum(status['trials'].values())}{planned} trials" + (f" ({states})" if states else ""),
     ]
     if status["confirmation"]["planned"]:
-        parts.append(f"{status['confirmation']['done']} of {status['confirmation']['planned']} confirmation runs")
+        parts.append(
+            f"{status['confirmation']['done']} of {status['confirmation']['planned']} confirmation runs"
+        )
     left = status["seconds_left"]
     parts.append(
-        f"{show_duration(status['seconds'])} spent" + ("" if left is None else f", about {show_duration(left)} left")
+        f"{show_duration(status['seconds'])} spent"
+        + ("" if left is None else f", about {show_duration(left)} left")
     )
     return printable("; ".join(parts))
 
@@ -83,28 +97,44 @@ def _runs(title: str, status: Result, runs: Sequence[Result]) -> list[Renderable
             run["state"],
             f"{run['epochs']}/{run['planned_epochs']}",
             *map(run["metrics"].get, status["objectives"]),
-            "baseline" if run["baseline"] else describe_choices(run["parameters"], status["baseline"]["parameters"]),
+            "baseline"
+            if run["baseline"]
+            else describe_choices(run["parameters"], status["baseline"]["parameters"]),
         ]
         for run in runs
     ]
-    return _table(title, ["trial", "state", "epochs", *status["objectives"], "against the baseline"], rows)
+    return _table(
+        title, ["trial", "state", "epochs", *status["objectives"], "against the baseline"], rows
+    )
 
 
 def _front(status: Result, limit: int | None = None) -> list[RenderableType]:
     runs = status["front"][:limit]
     baseline = [status["baseline"]] if runs and status["baseline"] not in status["front"] else []
-    title = f"The {'provisional ' * status['provisional']}front, on the search's seed" + ", then the baseline" * len(
-        baseline
+    title = (
+        f"The {'provisional ' * status['provisional']}front, on the search's seed"
+        + ", then the baseline" * len(baseline)
     )
     return _runs(title, status, [*runs, *baseline])
 
 
 def _comparisons(title: str, comparisons: Sequence[Result]) -> list[RenderableType]:
     rows = [
-        [one["trial"], one["objective"], one["mean"], one["baseline_mean"], show_difference(one), show_verdict(one)]
+        [
+            one["trial"],
+            one["objective"],
+            one["mean"],
+            one["baseline_mean"],
+            show_difference(one),
+            show_verdict(one),
+        ]
         for one in comparisons
     ]
-    return _table(title, ["trial", "objective", "mean", "baseline", "difference (95% for all)", "verdict"], rows)
+    return _table(
+        title,
+        ["trial", "objective", "mean", "baseline", "difference (95% for all)", "verdict"],
+        rows,
+    )
 
 
 def live_status(status: Result) -> RenderableType:
@@ -121,13 +151,19 @@ def status(status: Result) -> RenderableType:
     total = sum(seconds.values())
     return Group(
         headline(status),
-        *_runs("Running" if status["state"] == "running" else "Unfinished", status, status["running"]),
+        *_runs(
+            "Running" if status["state"] == "running" else "Unfinished", status, status["running"]
+        ),
         *_front(status),
         *_comparisons("Finalists against the baseline, on fresh seeds", status["comparisons"]),
         *_table(
             "Worker time",
             ["activity", "time", "share"],
-            ([name, show_duration(spent), f"{spent / total:.1%}"] for name, spent in seconds.items() if total),
+            (
+                [name, show_duration(spent), f"{spent / total:.1%}"]
+                for name, spent in seconds.items()
+                if total
+            ),
         ),
         *_lines([saved] if saved else []),
     )
@@ -158,7 +194,9 @@ def check(result: Result) -> RenderableType:
         ]
         for role, part in data["parts"].items()
     ]
-    labelled = {role: part["classes"] for role, part in data["parts"].items() if role != "unlabeled"}
+    labelled = {
+        role: part["classes"] for role, part in data["parts"].items() if role != "unlabeled"
+    }
 
     def counts(one: Result) -> str:
         return f"{one['clips']:,}" + (
@@ -173,21 +211,35 @@ def check(result: Result) -> RenderableType:
             else f"{show_value(form['min'])} to {show_value(form['max'])}{', log' * form['log']}",
             show_value(space["baseline"][name]) if name in space["baseline"] else None,
             "; ".join(
-                f"{parent} is {' or '.join(map(show_value, values))}" for parent, values in form.get("when", {}).items()
+                f"{parent} is {' or '.join(map(show_value, values))}"
+                for parent, values in form.get("when", {}).items()
             ),
         ]
         for name, form in space["axes"].items()
     ]
     size = (
-        "is continuous or very large" if space["size"] is None else f"has {count(space['size'], 'different setting')}"
+        "is continuous or very large"
+        if space["size"] is None
+        else f"has {count(space['size'], 'different setting')}"
     )
-    trials = "" if space["trials"] is None else f" The search would run {count(space['trials'], 'trial')}."
+    trials = (
+        ""
+        if space["trials"] is None
+        else f" The search would run {count(space['trials'], 'trial')}."
+    )
     return Group(
-        *_table("Data", ["part", "clips", "hours", "events", "active share", "annotators", "sample rates"], parts)[1:],
+        *_table(
+            "Data",
+            ["part", "clips", "hours", "events", "active share", "annotators", "sample rates"],
+            parts,
+        )[1:],
         *_table(
             "Clips / events / active share, by class",
             ["class", *labelled],
-            ([name, *(counts(part[name]) for part in labelled.values())] for name in data["classes"]),
+            (
+                [name, *(counts(part[name]) for part in labelled.values())]
+                for name in data["classes"]
+            ),
         ),
         *_table("Axes", ["axis", "values", "baseline", "when"], axes),
         *_lines([f"The space {size}.{trials}", *result["notes"]]),
@@ -224,7 +276,9 @@ def held_out(use: Result) -> RenderableType:
 
 def evaluation(result: Result) -> RenderableType:
     per_class = {
-        name: values for name, values in result["per_class"].items() if name.startswith("psds") or name.endswith("f1")
+        name: values
+        for name, values in result["per_class"].items()
+        if name.startswith("psds") or name.endswith("f1")
     }
     classes = next(iter(per_class.values()))
     official = [
@@ -248,7 +302,11 @@ def evaluation(result: Result) -> RenderableType:
             ["class", *per_class],
             ([name, *(values[name] for values in per_class.values())] for name in classes),
         ),
-        *_table("Beside psds_eval and sed_eval", ["metric", "sedstudy", "official", "result", "rule"], official),
+        *_table(
+            "Beside psds_eval and sed_eval",
+            ["metric", "sedstudy", "official", "result", "rule"],
+            official,
+        ),
     )
 
 

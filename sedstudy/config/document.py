@@ -34,7 +34,9 @@ class Document:
 
     def place(self, keys: Sequence[str | int]) -> str:
         prefixes = (tuple(keys[:length]) for length in range(len(keys), 0, -1))
-        return next((self.places[prefix] for prefix in prefixes if prefix in self.places), self.name)
+        return next(
+            (self.places[prefix] for prefix in prefixes if prefix in self.places), self.name
+        )
 
     def error(self, keys: Sequence[str | int], message: str) -> InputError:
         return InputError(f"{self.place(keys)}: {message}")
@@ -49,10 +51,14 @@ class Document:
             dotted = ".".join(str(key) for key in keys if not isinstance(key, int)) or "the file"
             if error["type"] == "extra_forbidden":
                 known = _keys_at(model, error["loc"][:-1])
-                raise self.error(keys, f"unknown key '{dotted}'. {mend_key(str(keys[-1]), known)}") from None
+                raise self.error(
+                    keys, f"unknown key '{dotted}'. {mend_key(str(keys[-1]), known)}"
+                ) from None
             if error["type"] == "missing":
                 raise self.error(keys, f"'{dotted}' is missing.") from None
-            raise self.error(keys, f"{dotted} is {brief(error['input'])}. {explain(error)}.") from None
+            raise self.error(
+                keys, f"{dotted} is {brief(error['input'])}. {explain(error)}."
+            ) from None
 
 
 def mend_key(key: str, known: Iterable[str]) -> str:
@@ -119,8 +125,12 @@ def _check_limits(text: str, name: str) -> None:
         place = f"{name}, line {event.start_mark.line + 1}"
         size, depth = 0, 0
         if isinstance(event, events.AliasEvent):
-            if event.anchor not in anchored or any(anchor == event.anchor for anchor, _, _ in unclosed):
-                raise InputError(f"{place}: the alias *{event.anchor} has no finished anchor before it.")
+            if event.anchor not in anchored or any(
+                anchor == event.anchor for anchor, _, _ in unclosed
+            ):
+                raise InputError(
+                    f"{place}: the alias *{event.anchor} has no finished anchor before it."
+                )
             size, depth = anchored[event.anchor]
         elif isinstance(event, events.ScalarEvent):
             size = 1
@@ -136,7 +146,9 @@ def _check_limits(text: str, name: str) -> None:
         if unclosed:
             unclosed[-1][2] = max(unclosed[-1][2], depth)
         if total > MAX_VALUES:
-            raise InputError(f"{place}: more than the limit of {MAX_VALUES:,} values, counting what aliases repeat.")
+            raise InputError(
+                f"{place}: more than the limit of {MAX_VALUES:,} values, counting what aliases repeat."
+            )
         if len(unclosed) + depth > MAX_DEPTH:
             raise InputError(f"{place}: nested deeper than the limit of {MAX_DEPTH} levels.")
 
@@ -167,12 +179,18 @@ def _syntax_message(error: YAMLError, text: str, name: str) -> str:
     elif "\t" in written:
         advice = " Use spaces, not tabs."
     elif "\xa0" in text:
-        advice = " The file has no-break spaces, which pasting leaves. Type them again as plain spaces."
+        advice = (
+            " The file has no-break spaces, which pasting leaves. Type them again as plain spaces."
+        )
     elif re.search(r'"[^"]*\\', written):
         advice = " Write paths with / or in single quotes."
     else:
         opened = getattr(error, "context_mark", None)
-        advice = f" Check it from line {opened.line + 1} on." if opened and opened.line != mark.line else ""
+        advice = (
+            f" Check it from line {opened.line + 1} on."
+            if opened and opened.line != mark.line
+            else ""
+        )
     return f"{name}, line {mark.line + 1}: not valid YAML ({problem}).{advice}"
 
 

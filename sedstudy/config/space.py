@@ -94,7 +94,9 @@ class Space:
     def probes(self) -> list[dict[str, Any]]:
         """The baseline, and seeded choices among the axes' values and ends, for checking the space."""
         generator = random.Random(0)
-        drawn = (self.choose(lambda axis: generator.choice(axis.examples)) for _ in range(RANDOM_PROBES))
+        drawn = (
+            self.choose(lambda axis: generator.choice(axis.examples)) for _ in range(RANDOM_PROBES)
+        )
         return [self.baseline_choices, *{digest_of(chosen): chosen for chosen in drawn}.values()]
 
     def given_data(self, find_idle: Callable[[Settings], dict[str, Idle]]) -> "Space":
@@ -112,10 +114,18 @@ class Space:
         for probe in probes:
             # Conditions on searched options are made to hold, so that a rare one is not missed.
             for values in itertools.product(*axis.when.values()):
-                met = {name: value for name, value in zip(axis.when, values, strict=True) if self._can_be(name, value)}
+                met = {
+                    name: value
+                    for name, value in zip(axis.when, values, strict=True)
+                    if self._can_be(name, value)
+                }
                 if self._applies(axis, probe | met):
-                    points = [self.point(probe | met | {axis.name: value}) for value in axis.examples]
-                    idle = [point.idle[axis.name].reason for point in points if axis.name in point.idle]
+                    points = [
+                        self.point(probe | met | {axis.name: value}) for value in axis.examples
+                    ]
+                    idle = [
+                        point.idle[axis.name].reason for point in points if axis.name in point.idle
+                    ]
                     if not idle or len({point.identity for point in points}) > 1:
                         return None
                     reasons += idle

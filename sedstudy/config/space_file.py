@@ -95,7 +95,11 @@ class SpaceFile:
 def shipped_spaces() -> dict[str, Path]:
     package = Path(__file__).parent.parent
     # A wheel holds the spaces inside the package, a checkout beside it.
-    folder = package / "search_spaces" if (package / "search_spaces").is_dir() else package.parent / "search_spaces"
+    folder = (
+        package / "search_spaces"
+        if (package / "search_spaces").is_dir()
+        else package.parent / "search_spaces"
+    )
     return {path.name: path for path in sorted(folder.glob("*.yaml"))}
 
 
@@ -111,21 +115,31 @@ def find_space(name: str | Path) -> Path:
     )
 
 
-def load_space_file(name: str | Path, overrides: Sequence[str] | Mapping[str, Any] = ()) -> SpaceFile:
+def load_space_file(
+    name: str | Path, overrides: Sequence[str] | Mapping[str, Any] = ()
+) -> SpaceFile:
     path = find_space(name)
     document = load_document(path)
     for section in ("parameters", "baseline"):
         if isinstance(document.value.get(section), dict):
             document.value[section] = _flatten(document, section, (), document.value[section])
-    for key, value in overrides.items() if isinstance(overrides, Mapping) else map(_parse_override, overrides):
+    for key, value in (
+        overrides.items() if isinstance(overrides, Mapping) else map(_parse_override, overrides)
+    ):
         _override(document, key, value)
     # For these two, null means "off". For the rest it means "left out".
-    given = {key: value for key, value in document.value.items() if value is not None or key in ("pruning", "confirm")}
+    given = {
+        key: value
+        for key, value in document.value.items()
+        if value is not None or key in ("pruning", "confirm")
+    }
     unknown = {key: None for key in document.value if key not in Study.model_fields}
     return SpaceFile(path, document, document.validate(Study, unknown | given))
 
 
-def _flatten(document: Document, section: str, keys: Keys, mapping: dict[Any, Any]) -> dict[str, Any]:
+def _flatten(
+    document: Document, section: str, keys: Keys, mapping: dict[Any, Any]
+) -> dict[str, Any]:
     """Reads `train: {epochs: 2}` as `train.epochs: 2`."""
     flat: dict[str, Any] = {}
     for key, value in mapping.items():
@@ -145,7 +159,9 @@ def _flatten(document: Document, section: str, keys: Keys, mapping: dict[Any, An
 def _parse_override(override: str) -> tuple[str, Any]:
     key, equals, text = override.partition("=")
     if not (key.strip() and equals and text.strip()):
-        raise InputError(f"--set {override}: write it as KEY=VALUE, for example --set budget.trials=8.")
+        raise InputError(
+            f"--set {override}: write it as KEY=VALUE, for example --set budget.trials=8."
+        )
     return key.strip(), parse_document(text, f"--set {override}").value
 
 
@@ -155,7 +171,9 @@ def _override(document: Document, key: str, value: Any) -> None:
     if head not in Study.model_fields:
         head, rest = ("parameters", key) if rest else (head, rest)
     keys = (head, rest) if rest else (head,)
-    document.places = {path: place for path, place in document.places.items() if path[: len(keys)] != keys}
+    document.places = {
+        path: place for path, place in document.places.items() if path[: len(keys)] != keys
+    }
     document.places[keys] = f"--set {key}"
     if not rest:
         nested = head in ("parameters", "baseline") and isinstance(value, dict)
@@ -163,5 +181,9 @@ def _override(document: Document, key: str, value: Any) -> None:
         return
     section = root.get(head)
     root[head] = (section if isinstance(section, dict) else {}) | {rest: value}
-    if head == "parameters" and not isinstance(value, dict) and isinstance(root.get("baseline"), dict):
+    if (
+        head == "parameters"
+        and not isinstance(value, dict)
+        and isinstance(root.get("baseline"), dict)
+    ):
         root["baseline"].pop(rest, None)

@@ -37,7 +37,8 @@ def compare_annotators(clips: Sequence[Clip], classes: Sequence[str]) -> dict[st
         for who, name in enumerate(names)
     ]
     agreement = {
-        name: _ratio(2 * tally.both[:, label].sum(), tally.either[:, label].sum()) for label, name in enumerate(classes)
+        name: _ratio(2 * tally.both[:, label].sum(), tally.either[:, label].sum())
+        for label, name in enumerate(classes)
     }
     return {"annotators": annotators, "agreement": agreement}
 
@@ -84,7 +85,13 @@ class _Tally:
             self._add_event(present, labels, rolls[:, :, span].mean(2), position, label, share)
 
     def _add_event(
-        self, present: NDArray[Any], labels: list[int], cover: NDArray[Any], marker: int, label: int, share: float
+        self,
+        present: NDArray[Any],
+        labels: list[int],
+        cover: NDArray[Any],
+        marker: int,
+        label: int,
+        share: float,
     ) -> None:
         """`cover` is how much of one annotator's event each annotator marked with each class."""
         others = np.arange(len(present)) != marker
@@ -93,20 +100,28 @@ class _Tally:
         self.missed[present[missing], labels[label]] += share
         instead = cover - cover[marker]
         for position in np.flatnonzero(missing & (instead.max(1) > 0.5)):
-            self.swapped[present[position]][labels[label], labels[instead[position].argmax()]] += share
+            self.swapped[present[position]][labels[label], labels[instead[position].argmax()]] += (
+                share
+            )
 
     def habits(self, who: int, classes: Sequence[str]) -> list[dict[str, Any]]:
         """Where this annotator's rate is clearly above the rate of the median other annotator."""
         habits = []
         for label in np.flatnonzero(self.shown[who] >= MIN_EVENTS).tolist():
             others = [other for other in np.flatnonzero(self.shown[:, label] >= 1) if other != who]
-            swaps = {other: found for (true, other), found in self.swapped[who].items() if true == label}
+            swaps = {
+                other: found for (true, other), found in self.swapped[who].items() if true == label
+            }
             for instead in [max(swaps, key=swaps.__getitem__), None] if swaps else [None]:
                 counts = {
-                    one: self.missed[one, label] if instead is None else self.swapped[one].get((label, instead), 0)
+                    one: self.missed[one, label]
+                    if instead is None
+                    else self.swapped[one].get((label, instead), 0)
                     for one in (who, *others)
                 }
-                usual = float(np.median([counts[other] / self.shown[other, label] for other in others] or [1]))
+                usual = float(
+                    np.median([counts[other] / self.shown[other, label] for other in others] or [1])
+                )
                 shown = float(self.shown[who, label])
                 rate = float(counts[who] / shown)
                 if _lower_bound(rate, shown) > usual + HABIT_MARGIN:

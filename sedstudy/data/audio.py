@@ -35,7 +35,9 @@ def files_under(folder: Path, suffixes: Sequence[str] = AUDIO_SUFFIXES) -> dict[
     for parent, folders, files in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(parent))
         folders[:] = sorted(
-            name for name in folders if name[0] != "." and os.path.realpath(f"{parent}/{name}") not in seen
+            name
+            for name in folders
+            if name[0] != "." and os.path.realpath(f"{parent}/{name}") not in seen
         )
         base = Path(parent)
         prefix = "".join(f"{part}/" for part in base.relative_to(folder).parts)
@@ -56,7 +58,10 @@ class AudioFolder:
         self._by_ending: dict[str, list[str]] = {}
         for name in self.files:
             parts = without_audio_suffix(name).split("/")
-            for ending in {"/" + "/".join(parts), *("/".join(parts[start:]) for start in range(len(parts)))}:
+            for ending in {
+                "/" + "/".join(parts),
+                *("/".join(parts[start:]) for start in range(len(parts))),
+            }:
                 self._by_ending.setdefault(ending, []).append(name)
 
     def candidates(self, name: str) -> list[str]:
@@ -74,7 +79,11 @@ def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
         with soundfile.SoundFile(os.fsencode(path) if os.name == "posix" else path) as file:
             yield file
     except soundfile.SoundFileError as error:
-        reason = getattr(error, "error_string", str(error)).rstrip(".") if os.path.exists(path) else "no such file"
+        reason = (
+            getattr(error, "error_string", str(error)).rstrip(".")
+            if os.path.exists(path)
+            else "no such file"
+        )
         raise Unreadable(path, f"cannot be decoded ({reason})") from None
 
 

@@ -77,14 +77,24 @@ class Dataset:
             if len(clip.annotations) == 1:
                 scored.append((index, clip.name, next(iter(clip.annotations.values()))))
             elif annotators == "each":
-                scored += [(index, f"{clip.name} ({name})", events) for name, events in clip.annotations.items()]
+                scored += [
+                    (index, f"{clip.name} ({name})", events)
+                    for name, events in clip.annotations.items()
+                ]
             else:
                 scored.append((index, clip.name, majority(list(clip.annotations.values()))))
-        rows = ((position, *event) for position, (_, _, events) in enumerate(scored) for event in events)
+        rows = (
+            (position, *event) for position, (_, _, events) in enumerate(scored) for event in events
+        )
         recordings = [index for index, _, _ in scored]
-        durations = np.array([self.parts[role][index].duration for index in recordings], dtype=np.int64)
+        durations = np.array(
+            [self.parts[role][index].duration for index in recordings], dtype=np.int64
+        )
         return Truth(
-            [name for _, name, _ in scored], durations, self.classes, events_from_rows(rows, len(self.classes))
+            [name for _, name, _ in scored],
+            durations,
+            self.classes,
+            events_from_rows(rows, len(self.classes)),
         ), recordings
 
 

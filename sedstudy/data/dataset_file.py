@@ -100,7 +100,9 @@ def read_dataset_file(path: Path) -> DatasetFile:
         return _read_yaml(path)
     files = sorted(file for file in path.glob("*.y*ml") if file.suffix in (".yaml", ".yml"))
     named = [file for file in files if file.stem == "dataset"]
-    if not named and any((base / "metadata/train").is_dir() for base in (path, path / "dcase_synth")):
+    if not named and any(
+        (base / "metadata/train").is_dir() for base in (path, path / "dcase_synth")
+    ):
         return _add_desed(DatasetFile(path), path, real_strong=False)
     if len(named or files) != 1:
         raise InputError(
@@ -114,22 +116,34 @@ def _read_yaml(path: Path) -> DatasetFile:
     form = document.validate(_DatasetForm, document.value)
     file = DatasetFile(path, classes=_read_classes(document, form.classes), split=form.split)
     if form.desed:
-        _add_desed(file, _existing(document, ("desed", "root"), path, form.desed.root), form.desed.real_strong)
+        _add_desed(
+            file,
+            _existing(document, ("desed", "root"), path, form.desed.root),
+            form.desed.real_strong,
+        )
     listed = [(("train", role), getattr(form.train, role)) for role in TRAINING_ROLES]
     for keys, sources in [*listed, (("validation",), form.validation), (("test",), form.test)]:
-        file.sources += [_source(document, keys, index, path, source) for index, source in enumerate(sources)]
+        file.sources += [
+            _source(document, keys, index, path, source) for index, source in enumerate(sources)
+        ]
 
     roles = {source.role for source in file.sources}
     split = form.split or Split()
     if not roles & {"strong", "crowd", "weak"}:
         raise document.error(("train",), "'train' needs a 'strong', 'weak' or 'crowd' source.")
     if "validation" not in roles and not split.validation:
-        raise document.error((), "'validation' is missing. Give its source, or ask for 'split: {validation: 0.2}'.")
+        raise document.error(
+            (), "'validation' is missing. Give its source, or ask for 'split: {validation: 0.2}'."
+        )
     for role in ("validation", "test"):
         if getattr(split, role) and role in roles:
-            raise document.error(("split", role), f"'{role}' has both a source and a share. Keep one.")
+            raise document.error(
+                ("split", role), f"'{role}' has both a source and a share. Keep one."
+            )
     if form.split and not roles & {"strong", "crowd"}:
-        raise document.error(("split",), "a split draws on strong or crowd clips, and there are none.")
+        raise document.error(
+            ("split",), "a split draws on strong or crowd clips, and there are none."
+        )
     if split.validation + split.test >= 1:
         raise document.error(("split",), "the shares leave nothing to train on.")
     return file
@@ -142,16 +156,26 @@ def _source(document: Document, keys: Keys, index: int, path: Path, form: _Sourc
         raise document.error(keys, f"the {role} source needs 'labels'.")
     audio = _existing(document, (*keys, "audio"), path, form.audio)
     if not audio.is_dir():
-        raise document.error((*keys, "audio"), f"{audio} is a file. 'audio' is the folder that holds the recordings.")
-    labels = None if form.labels is None else _existing(document, (*keys, "labels"), path, form.labels)
-    embeddings = None if form.embeddings is None else _existing(document, (*keys, "embeddings"), path, form.embeddings)
+        raise document.error(
+            (*keys, "audio"), f"{audio} is a file. 'audio' is the folder that holds the recordings."
+        )
+    labels = (
+        None if form.labels is None else _existing(document, (*keys, "labels"), path, form.labels)
+    )
+    embeddings = (
+        None
+        if form.embeddings is None
+        else _existing(document, (*keys, "embeddings"), path, form.embeddings)
+    )
     return Source(role, audio, labels, form.label_column, embeddings)
 
 
 def _existing(document: Document, keys: Keys, beside: Path, text: str) -> Path:
     path = written_path(text, beside)
     if not os.path.exists(path):
-        raise document.error(keys, f"{path} does not exist. Paths are relative to the dataset file.")
+        raise document.error(
+            keys, f"{path} does not exist. Paths are relative to the dataset file."
+        )
     return path
 
 
@@ -165,7 +189,8 @@ def _read_classes(document: Document, value: Any) -> dict[str, str] | None:
             for label in [name, *_as_list(labels)]:
                 if not (isinstance(label, str) and label.strip()):
                     raise document.error(
-                        ("classes", index), "a class is a name, or 'name: [labels]'. Quote the word null."
+                        ("classes", index),
+                        "a class is a name, or 'name: [labels]'. Quote the word null.",
                     )
                 if classes.setdefault(label_key(label), tidy(name)) != tidy(name):
                     raise document.error(("classes", index), f"'{label}' is given to two classes.")
@@ -177,8 +202,12 @@ def _read_classes(document: Document, value: Any) -> dict[str, str] | None:
 def _add_desed(file: DatasetFile, root: Path, real_strong: bool) -> DatasetFile:
     bases = (root, root / "dcase_synth")
     for role, audio_name, table_name in (*_DESED, _DESED_REAL_STRONG) if real_strong else _DESED:
-        folders = [base / "audio" / f"{audio_name}{twin}" for twin in ("", "_16k") for base in bases]
-        audio = next((folder for folder in folders if folder.is_dir() and any(folder.iterdir())), None)
+        folders = [
+            base / "audio" / f"{audio_name}{twin}" for twin in ("", "_16k") for base in bases
+        ]
+        audio = next(
+            (folder for folder in folders if folder.is_dir() and any(folder.iterdir())), None
+        )
         tables = [base / "metadata" / table_name for base in bases] if table_name else []
         table = next((table for table in tables if table.is_file()), None)
         if audio and (table or not tables):
@@ -190,6 +219,8 @@ def _add_desed(file: DatasetFile, root: Path, real_strong: bool) -> DatasetFile:
             )
         else:
             file.findings.append(
-                Finding("absent_part", str(folders[0]), f"not there, so the study has no {role} clips")
+                Finding(
+                    "absent_part", str(folders[0]), f"not there, so the study has no {role} clips"
+                )
             )
     return file

@@ -34,5 +34,8 @@ def _join(first: Clip, second: Clip, role: str, origin: str) -> Clip:
             "table. Several annotators need their names, and for training go under 'crowd'."
         )
     return dataclasses.replace(
-        first, annotations=annotations, tags=first.tags | second.tags, group=first.group or second.group
+        first,
+        annotations=annotations,
+        tags=first.tags | second.tags,
+        group=first.group or second.group,
     )

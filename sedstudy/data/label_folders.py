@@ -33,13 +33,19 @@ def read_label_folder(
 ) -> dict[str, Listed]:
     """Files are `<recording>.<suffix>`, or `<recording>_<annotator>.<suffix>` if more recordings are found that way."""
     files = {
-        name: path for name, path in files_under(folder, LABEL_SUFFIXES).items() if not _NOT_LABELS.match(path.name)
+        name: path
+        for name, path in files_under(folder, LABEL_SUFFIXES).items()
+        if not _NOT_LABELS.match(path.name)
     }
     if not files:
         raise InputError(f"{folder}: no label files ({', '.join(LABEL_SUFFIXES)}) in this folder.")
-    stems = {name: without_audio_suffix(_RAVEN_SUFFIX.sub("", name.rpartition(".")[0])) for name in files}
+    stems = {
+        name: without_audio_suffix(_RAVEN_SUFFIX.sub("", name.rpartition(".")[0])) for name in files
+    }
     split = {name: _recording_and_annotator(stem, has_audio) for name, stem in stems.items()}
-    per_annotator = sum(has_audio(recording) for recording, _ in split.values()) > sum(map(has_audio, stems.values()))
+    per_annotator = sum(has_audio(recording) for recording, _ in split.values()) > sum(
+        map(has_audio, stems.values())
+    )
     clips: dict[str, Listed] = {}
     rows = 0
     for name, path in files.items():
@@ -68,23 +74,36 @@ def _label_table(path: Path, label_column: str | None) -> tuple[Table, tuple[str
         return _raven_table(text, path, label_column)
     columns = (*EVENT_COLUMNS[1:3], label_column or EVENT_COLUMNS[3])
     has_header = "onset" in top and "offset" in top
-    return parse_table(text, str(path), columns) if has_header else _headerless_table(text, path, columns), columns
+    return parse_table(text, str(path), columns) if has_header else _headerless_table(
+        text, path, columns
+    ), columns
 
 
-def _raven_table(text: str, path: Path, label_column: str | None) -> tuple[Table, tuple[str, str, str]]:
+def _raven_table(
+    text: str, path: Path, label_column: str | None
+) -> tuple[Table, tuple[str, str, str]]:
     table = parse_table(text, str(path), RAVEN_TIMES)
-    found = [name for name in ([label_column] if label_column else RAVEN_LABELS) if table.index(name) is not None]
+    found = [
+        name
+        for name in ([label_column] if label_column else RAVEN_LABELS)
+        if table.index(name) is not None
+    ]
     if len(found) != 1 and table.rows:
         raise InputError(
             f"{path}: which column holds the label? Set 'label_column' to one of {some_of(table.header, 20)}."
         )
     if len(set(table.texts("Begin File"))) > 1:
-        raise InputError(f"{path}: its times run on through several audio files. Save one selection table per file.")
+        raise InputError(
+            f"{path}: its times run on through several audio files. Save one selection table per file."
+        )
     # Raven writes a selection once for each view of it.
     if table.index("Selection") is not None:
         keys = zip(*map(table.texts, ("Selection", *RAVEN_TIMES, *found)), strict=True)
         rows = sorted({key: row for row, key in enumerate(keys)}.values())
-        table.rows, table.lines = [table.rows[row] for row in rows], [table.lines[row] for row in rows]
+        table.rows, table.lines = (
+            [table.rows[row] for row in rows],
+            [table.lines[row] for row in rows],
+        )
     return table, (*RAVEN_TIMES, found[0] if found else "")
 
 
@@ -95,12 +114,16 @@ def _headerless_table(text: str, path: Path, columns: tuple[str, ...]) -> Table:
     for line, row in split_rows(io.StringIO(text, newline=None), str(path), delimiter):
         cells = [tidy(cell) for cell in row]
         start = _onset_column(cells)
-        names_only_its_file = start is None and not any(cells[2:]) and without_audio_suffix(cells[0]) != cells[0]
+        names_only_its_file = (
+            start is None and not any(cells[2:]) and without_audio_suffix(cells[0]) != cells[0]
+        )
         # Audacity writes a label's frequency range on a line that starts with a backslash.
         if cells[0] == "\\" or names_only_its_file:
             continue
         if start is None or len(cells) < start + 2:
-            raise InputError(f"{path}, line {line}: expected an onset, an offset and a label, separated by tabs.")
+            raise InputError(
+                f"{path}, line {line}: expected an onset, an offset and a label, separated by tabs."
+            )
         if delimiter == "," and len(cells) > start + 3 and _NUMBER.fullmatch(cells[start + 2]):
             raise InputError(
                 f"{path}, line {line}: commas could mark decimals or columns here. Separate columns with tabs."

@@ -64,7 +64,9 @@ def spellings(labels: Iterable[str], origin: str) -> dict[str, list[str]]:
     for label, _ in sorted(Counter(labels).items(), key=lambda item: (-item[1], item[0])):
         found.setdefault(label_key(label), []).append(label)
     if len(found) > MAX_CLASSES:
-        raise InputError(f"{origin}: {len(found):,} classes, more than the limit of {MAX_CLASSES:,}.")
+        raise InputError(
+            f"{origin}: {len(found):,} classes, more than the limit of {MAX_CLASSES:,}."
+        )
     return found
 
 
@@ -89,7 +91,11 @@ def _marks_of(table: Table, names: Sequence[str], columns: Sequence[str]) -> lis
     marks: list[Mark | None] = [None] * len(table.rows)
     for row, (onset, offset) in zip(rows, times(table, columns[:2], rows).tolist(), strict=True):
         if not labels[row] or "\n" in labels[row]:
-            problem = "a label that runs over several lines. Check its quotes" if labels[row] else "no label"
+            problem = (
+                "a label that runs over several lines. Check its quotes"
+                if labels[row]
+                else "no label"
+            )
             raise InputError(f"{table.place(row)}: the event in {names[row]} has {problem}.")
         if offset < onset:
             raise InputError(
@@ -100,17 +106,23 @@ def _marks_of(table: Table, names: Sequence[str], columns: Sequence[str]) -> lis
     return marks
 
 
-def listed_clips(table: Table, group_column: str | None = None) -> tuple[dict[str, Listed], list[str]]:
+def listed_clips(
+    table: Table, group_column: str | None = None
+) -> tuple[dict[str, Listed], list[str]]:
     """The clips by name, and each row's name."""
     names = [clip_name(name) for name in table.texts("filename")]
     groups = table.texts(group_column) if group_column else [""] * len(names)
     clips: dict[str, Listed] = {}
     for row, (name, group) in enumerate(zip(names, groups, strict=True)):
         if not name or "\n" in name:
-            raise InputError(f"{table.place(row)}: the row has no filename, or one that runs over several lines.")
+            raise InputError(
+                f"{table.place(row)}: the row has no filename, or one that runs over several lines."
+            )
         clip = clips.get(name) or clips.setdefault(name, Listed(table.place(row)))
         if group and clip.group and group != clip.group:
-            raise InputError(f"{table.place(row)}: {name} has {group_column} '{group}' here and '{clip.group}' above.")
+            raise InputError(
+                f"{table.place(row)}: {name} has {group_column} '{group}' here and '{clip.group}' above."
+            )
         clip.group = clip.group or group
     return clips, names
 
@@ -123,7 +135,11 @@ def read_events(
 
 
 def add_events(
-    clips: dict[str, Listed], table: Table, names: Sequence[str], columns: Sequence[str], annotator: str = NOBODY
+    clips: dict[str, Listed],
+    table: Table,
+    names: Sequence[str],
+    columns: Sequence[str],
+    annotator: str = NOBODY,
 ) -> dict[str, Listed]:
     """`annotator` is that of the rows that name none."""
     for row, (name, named, mark) in enumerate(
@@ -132,11 +148,15 @@ def add_events(
         heard = clips[name].marks
         heard.setdefault(named or annotator, []).extend([mark] if mark else [])
         if NOBODY in heard and len(heard) > 1:
-            raise InputError(f"{table.place(row)}: {name} has rows with an annotator and rows without one.")
+            raise InputError(
+                f"{table.place(row)}: {name} has rows with an annotator and rows without one."
+            )
     return clips
 
 
-def read_tags(table: Table, group_column: str | None = None, label_column: str = "event_labels") -> dict[str, Listed]:
+def read_tags(
+    table: Table, group_column: str | None = None, label_column: str = "event_labels"
+) -> dict[str, Listed]:
     clips, names = listed_clips(table, group_column)
     for name, tags in zip(names, table.texts(label_column), strict=True):
         clips[name].tags += filter(None, map(tidy, tags.split(",")))

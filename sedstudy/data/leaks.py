@@ -24,7 +24,9 @@ QUIET_SLICE_POWER = 1e-3
 CLIPS_AT_ONCE = 1024
 
 
-def find_twins(clips: Sequence[Clip], others: Sequence[Clip], probes: Mapping[str, Probe]) -> dict[int, Clip]:
+def find_twins(
+    clips: Sequence[Clip], others: Sequence[Clip], probes: Mapping[str, Probe]
+) -> dict[int, Clip]:
     """For the index of each of `clips` that is also among `others`, that other. Silence can leak nothing."""
     if not others:
         return {}
@@ -50,16 +52,23 @@ def find_twins(clips: Sequence[Clip], others: Sequence[Clip], probes: Mapping[st
 
 def _sketches(clips: Sequence[Clip], probes: Mapping[str, Probe]) -> tuple[Samples, Samples]:
     own = [probes[clip.digest] for clip in clips]
-    return np.array([one.outline for one in own], np.float32), np.array([one.ripple for one in own], np.float32)
+    return np.array([one.outline for one in own], np.float32), np.array(
+        [one.ripple for one in own], np.float32
+    )
 
 
 def _candidates(by_outline: Samples, by_ripple: Samples, length_gaps: Ints) -> list[int]:
     """The few that are worth decoding. One recorder's hum makes all ripples alike, so a ripple must also stand out."""
     crowd = np.partition(by_ripple, -CROWD_RANK)[-CROWD_RANK] if len(by_ripple) >= CROWD_RANK else 0
     # Mixtures of the same material have one ripple, and most corpora one length. Decoding them all would take long.
-    by_ripple = np.where((length_gaps > SAME_LENGTH) | (by_outline > SHIFTED_OUTLINE_LIKENESS), by_ripple, 0)
+    by_ripple = np.where(
+        (length_gaps > SAME_LENGTH) | (by_outline > SHIFTED_OUTLINE_LIKENESS), by_ripple, 0
+    )
     found: list[int] = []
-    for likeness, bar in ((by_outline, OUTLINE_LIKENESS), (by_ripple, max(RIPPLE_LIKENESS, (1 + 2 * crowd) / 3))):
+    for likeness, bar in (
+        (by_outline, OUTLINE_LIKENESS),
+        (by_ripple, max(RIPPLE_LIKENESS, (1 + 2 * crowd) / 3)),
+    ):
         alike = np.flatnonzero((length_gaps <= DURATION_TOLERANCE) & (likeness > bar))
         found += alike[np.argsort(-likeness[alike])][:MAX_CANDIDATES].tolist()
     return list(dict.fromkeys(found))
@@ -81,8 +90,16 @@ def _same_waveform(first: Samples, second: Samples) -> bool:
     lag = int(lags[near][scipy.signal.correlate(first, second, method="fft")[near].argmax()])
     first, second = first[max(lag, 0) :], second[max(-lag, 0) :]
     length = min(len(first), len(second))
-    starts = np.arange(0, max(length - SLICE_SECONDS * COMPARED_RATE / 2, 1), SLICE_SECONDS * COMPARED_RATE, dtype=int)
-    powers = [np.add.reduceat(np.square(one[:length], dtype=np.float64), starts) for one in (first, second)]
+    starts = np.arange(
+        0,
+        max(length - SLICE_SECONDS * COMPARED_RATE / 2, 1),
+        SLICE_SECONDS * COMPARED_RATE,
+        dtype=int,
+    )
+    powers = [
+        np.add.reduceat(np.square(one[:length], dtype=np.float64), starts)
+        for one in (first, second)
+    ]
     shared = np.add.reduceat(first[:length].astype(np.float64) * second[:length], starts)
     audible = np.any([power > QUIET_SLICE_POWER * power.max() for power in powers], axis=0)
     return bool((shared > SLICE_CORRELATION * np.sqrt(powers[0] * powers[1]))[audible].all())

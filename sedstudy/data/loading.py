@@ -16,13 +16,21 @@ from sedstudy.errors import InputError, count, nearest, some_of
 from sedstudy.progress import Progress
 
 
-def load_dataset(path: Path, progress: Progress, stored_split: Mapping[str, str] | None = None) -> Dataset:
+def load_dataset(
+    path: Path, progress: Progress, stored_split: Mapping[str, str] | None = None
+) -> Dataset:
     """A study passes the split that it stored, which then stands as long as the recordings are the same."""
     file = read_dataset_file(path)
-    listings = [read_listing(source, file.split.group if file.split else None) for source in file.sources]
-    annotators = {who for listing in listings for clip in listing.clips.values() for who in clip.marks}
+    listings = [
+        read_listing(source, file.split.group if file.split else None) for source in file.sources
+    ]
+    annotators = {
+        who for listing in listings for clip in listing.clips.values() for who in clip.marks
+    }
     if len(annotators) > MAX_ANNOTATORS:
-        raise InputError(f"{file.origin}: {len(annotators):,} annotators, more than the limit of {MAX_ANNOTATORS:,}.")
+        raise InputError(
+            f"{file.origin}: {len(annotators):,} annotators, more than the limit of {MAX_ANNOTATORS:,}."
+        )
     classes, class_of, findings = _vocabulary(file, listings)
     dataset = Dataset(
         file.origin,
@@ -42,23 +50,39 @@ def load_dataset(path: Path, progress: Progress, stored_split: Mapping[str, str]
     if file.split:
         apply_split(dataset, file.split, stored_split or {})
     _remove_leaks(dataset, probes)
-    _check_classes(dataset, [label for listing in listings for clip in listing.clips.values() for label in clip.labels])
+    _check_classes(
+        dataset,
+        [label for listing in listings for clip in listing.clips.values() for label in clip.labels],
+    )
     return dataset
 
 
-def _vocabulary(file: DatasetFile, listings: Sequence[Listing]) -> tuple[list[str], dict[str, int], list[Finding]]:
+def _vocabulary(
+    file: DatasetFile, listings: Sequence[Listing]
+) -> tuple[list[str], dict[str, int], list[Finding]]:
     origin = str(file.origin)
-    labels = [label for listing in listings for clip in listing.clips.values() for label in clip.labels]
-    selected = [label for label in labels if file.classes is None or label_key(label) in file.classes]
+    labels = [
+        label for listing in listings for clip in listing.clips.values() for label in clip.labels
+    ]
+    selected = [
+        label for label in labels if file.classes is None or label_key(label) in file.classes
+    ]
     found = spellings([*selected, *(file.classes or {}).values()], origin)
     names = file.classes or {key: variants[0] for key, variants in sorted(found.items())}
     classes = list(dict.fromkeys(names.values()))
     findings = []
     if varied := [" = ".join(variants) for variants in found.values() if len(variants) > 1]:
-        findings.append(Finding("spelling", origin, "labels that differ only in case are one class", varied))
+        findings.append(
+            Finding("spelling", origin, "labels that differ only in case are one class", varied)
+        )
     if unselected := sorted(set(labels) - set(selected)):
         findings.append(
-            Finding("unselected", origin, f"{count(len(unselected), 'label')} not among 'classes' left out", unselected)
+            Finding(
+                "unselected",
+                origin,
+                f"{count(len(unselected), 'label')} not among 'classes' left out",
+                unselected,
+            )
         )
     return classes, {key: classes.index(name) for key, name in names.items()}, findings
 
@@ -71,7 +95,9 @@ def _remove_leaks(dataset: Dataset, probes: Mapping[str, Probe]) -> None:
         if not twins:
             continue
         names = [f"{parts[role][index].path} = {twin.path}" for index, twin in twins.items()]
-        if role == "validation" and 2 * len(twins) > min(len(parts["validation"]), len(parts["test"])):
+        if role == "validation" and 2 * len(twins) > min(
+            len(parts["validation"]), len(parts["test"])
+        ):
             raise InputError(
                 f"{origin}: validation and test share {count(len(twins), 'clip')}, more than half of one: "
                 f"{some_of(names, 2)}."
@@ -88,7 +114,11 @@ def _remove_leaks(dataset: Dataset, probes: Mapping[str, Probe]) -> None:
 
 def _check_classes(dataset: Dataset, labels: Sequence[str]) -> None:
     origin, written = str(dataset.origin), set(labels)
-    for side, roles in (("training", TRAINING_ROLES), ("validation", ("validation",)), ("test", ("test",))):
+    for side, roles in (
+        ("training", TRAINING_ROLES),
+        ("validation", ("validation",)),
+        ("test", ("test",)),
+    ):
         seen = {label for role in roles for clip in dataset.parts[role] for label in clip.tags}
         if side == "test" and not dataset.parts["test"]:
             continue
@@ -98,7 +128,9 @@ def _check_classes(dataset: Dataset, labels: Sequence[str]) -> None:
                 f"The labels are: {some_of(sorted(written)) or 'none'}."
             )
         for name in (name for label, name in enumerate(dataset.classes) if label not in seen):
-            near = nearest(name, sorted(label for label in written if label_key(label) != label_key(name)))
+            near = nearest(
+                name, sorted(label for label in written if label_key(label) != label_key(name))
+            )
             message = f"the class '{name}' has no {side} example" + (
                 f" (the nearest label is '{near}')" if near else ""
             )
@@ -116,5 +148,7 @@ def check_votes(dataset: Dataset) -> None:
             )
         marked = {label for clip in dataset.parts[role] for label in clip.tags}
         for label in sorted(marked.difference(present)):
-            message = f"the class '{dataset.classes[label]}' has no {role} example that a majority marks"
+            message = (
+                f"the class '{dataset.classes[label]}' has no {role} example that a majority marks"
+            )
             dataset.findings.append(Finding("empty_class", str(dataset.origin), message))

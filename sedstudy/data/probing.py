@@ -33,7 +33,9 @@ class Probe(NamedTuple):
     ripple: Sketch
 
 
-def probe_files(folder: Path, paths: Sequence[Path], progress: Progress) -> dict[Path, Probe | Unreadable]:
+def probe_files(
+    folder: Path, paths: Sequence[Path], progress: Progress
+) -> dict[Path, Probe | Unreadable]:
     memo = cache_root() / "probes" / f"{digest_of([VERSION, str(folder.resolve())])}.npz"
     known = _load(memo)
     stamps = {path: stamp_of(path) for path in paths}
@@ -43,12 +45,16 @@ def probe_files(folder: Path, paths: Sequence[Path], progress: Progress) -> dict
         names = set(map(str, paths))
         current = set(stamps.values())
         known = {
-            stamp: probe for stamp, probe in known.items() if stamp in current or stamp.rpartition(" ")[0] not in names
+            stamp: probe
+            for stamp, probe in known.items()
+            if stamp in current or stamp.rpartition(" ")[0] not in names
         }
         pool = ThreadPoolExecutor(joblib.cpu_count())
         try:
             with progress.task(f"Reading audio in {folder.name}", len(unknown)) as advance:
-                for done, (path, probe) in enumerate(zip(unknown, pool.map(_try_probe, unknown), strict=True), start=1):
+                for done, (path, probe) in enumerate(
+                    zip(unknown, pool.map(_try_probe, unknown), strict=True), start=1
+                ):
                     if isinstance(probe, Probe):
                         known[stamps[path]] = probe
                     else:
@@ -67,7 +73,9 @@ def probe_file(path: Path) -> Probe:
         longest = MAX_RECORDING_HOURS * 3600 * rate
         # A header that does not know the length gives the largest number it can hold.
         if longest < file.frames < 2**62:
-            raise InputError(f"{path}: longer than the limit of {MAX_RECORDING_HOURS} hours. Cut it into parts.")
+            raise InputError(
+                f"{path}: longer than the limit of {MAX_RECORDING_HOURS} hours. Cut it into parts."
+            )
         samples, outline, ripple = 0, Outline(rate), Ripple(rate)
         for block in mono_blocks(file, path):
             samples += len(block)
@@ -99,7 +107,11 @@ def _load(memo: Path) -> dict[str, Probe]:
         with np.load(memo) as stored:
             columns = [stored[name].tolist() for name in Probe._fields[:-2]]
             return dict(
-                zip(stored["stamp"].tolist(), map(Probe, *columns, stored["outline"], stored["ripple"]), strict=True)
+                zip(
+                    stored["stamp"].tolist(),
+                    map(Probe, *columns, stored["outline"], stored["ripple"]),
+                    strict=True,
+                )
             )
     except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
         return {}

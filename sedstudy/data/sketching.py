@@ -24,7 +24,9 @@ class Outline:
 
     def __init__(self, rate: int) -> None:
         self.frame = max(round(OUTLINE_FRAME_SECONDS * rate), 2)
-        self.edges = np.minimum(np.rint(np.array(OUTLINE_BANDS_HZ) * self.frame / rate).astype(int), self.frame // 2)
+        self.edges = np.minimum(
+            np.rint(np.array(OUTLINE_BANDS_HZ) * self.frame / rate).astype(int), self.frame // 2
+        )
         self.rest = np.zeros(0, dtype=np.float32)
         self.energies = [np.zeros((0, len(self.edges) - 1))]
 
@@ -41,7 +43,9 @@ class Outline:
             return np.zeros(OUTLINE_SLICES * energies.shape[1], dtype=np.float16)
         running = np.vstack([np.zeros(energies.shape[1]), energies.cumsum(0)])
         cuts = np.linspace(0, len(energies), OUTLINE_SLICES + 1)
-        levels = _levels(np.diff([np.interp(cuts, np.arange(len(running)), band) for band in running.T]))
+        levels = _levels(
+            np.diff([np.interp(cuts, np.arange(len(running)), band) for band in running.T])
+        )
         return _unit(levels - levels.mean(1, keepdims=True))
 
 
@@ -62,7 +66,9 @@ class Ripple:
 
     def sketch(self) -> Sketch:
         levels = _levels(self.total**2) if self.total.any() else self.total
-        return _unit(levels - scipy.ndimage.uniform_filter1d(levels, RIPPLE_SMOOTHING_BINS, mode="nearest"))
+        return _unit(
+            levels - scipy.ndimage.uniform_filter1d(levels, RIPPLE_SMOOTHING_BINS, mode="nearest")
+        )
 
 
 def _magnitudes(frames: Samples, bins: slice) -> NDArray[np.float64]:

@@ -53,7 +53,9 @@ def read_listing(source: Source, group_column: str | None) -> Listing:
     listing = Listing(source, audio, _listed(source, audio, group_column))
     if not listing.clips:
         raise InputError(
-            f"{listing.file}: names no clip." if source.labels else f"{listing.file}: holds no audio files."
+            f"{listing.file}: names no clip."
+            if source.labels
+            else f"{listing.file}: holds no audio files."
         )
     for name, clip in listing.clips.items():
         if source.role == "crowd" and NOBODY in clip.marks:
@@ -62,7 +64,9 @@ def read_listing(source: Source, group_column: str | None) -> Listing:
                 "or files named <recording>_<annotator>."
             )
         if source.role == "strong" and len(clip.marks) > 1:
-            raise InputError(f"{clip.place}: {name} has {len(clip.marks)} annotators. List this source under 'crowd'.")
+            raise InputError(
+                f"{clip.place}: {name} has {len(clip.marks)} annotators. List this source under 'crowd'."
+            )
     return listing
 
 
@@ -73,11 +77,17 @@ def _listed(source: Source, audio: AudioFolder, group_column: str | None) -> dic
         return listed_clips(read_table(source.labels, ["filename"]), group_column)[0]
     if source.role == "weak":
         column = source.label_column or "event_labels"
-        return read_tags(read_table(source.labels, ["filename", column], column), group_column, column)
+        return read_tags(
+            read_table(source.labels, ["filename", column], column), group_column, column
+        )
     if source.labels.is_dir():
-        return read_label_folder(source.labels, lambda name: bool(audio.candidates(name)), source.label_column)
+        return read_label_folder(
+            source.labels, lambda name: bool(audio.candidates(name)), source.label_column
+        )
     column = source.label_column or EVENT_COLUMNS[3]
-    return read_events(read_table(source.labels, (*EVENT_COLUMNS[:3], column)), group_column, column)
+    return read_events(
+        read_table(source.labels, (*EVENT_COLUMNS[:3], column)), group_column, column
+    )
 
 
 def load_clips(
@@ -85,7 +95,9 @@ def load_clips(
 ) -> tuple[list[tuple[Clip, Probe]], list[Finding]]:
     """`class_of` is by `label_key`. Labels that it lacks are left out."""
     files = _locate(listing)
-    probes = probe_files(listing.source.audio, [listing.audio.files[file] for file in files.values()], progress)
+    probes = probe_files(
+        listing.source.audio, [listing.audio.files[file] for file in files.values()], progress
+    )
     clips, left_out = [], []
     repairs: dict[str, list[str]] = defaultdict(list)
     for name, listed in sorted(listing.clips.items()):
@@ -95,7 +107,13 @@ def load_clips(
             left_out.append(f"{name} ({getattr(probe, 'reason', '')})")
             continue
         annotations = {
-            who: _clean(listed.marks[who], f"{name} ({who})" if who else name, probe.duration, class_of, repairs)
+            who: _clean(
+                listed.marks[who],
+                f"{name} ({who})" if who else name,
+                probe.duration,
+                class_of,
+                repairs,
+            )
             for who in sorted(listed.marks)
         }
         tags = {class_of[key] for key in map(label_key, listed.tags) if key in class_of}
@@ -124,7 +142,12 @@ def load_clips(
         for kind, places in repairs.items()
     ]
     if left_out:
-        findings.insert(0, Finding("unreadable", listing.file, f"{count(len(left_out), 'clip')} left out", left_out))
+        findings.insert(
+            0,
+            Finding(
+                "unreadable", listing.file, f"{count(len(left_out), 'clip')} left out", left_out
+            ),
+        )
     if (
         listing.source.labels
         and listing.source.labels.is_dir()
@@ -132,7 +155,10 @@ def load_clips(
     ):
         findings.append(
             Finding(
-                "unlisted", listing.file, f"{count(len(unlisted), 'recording')} without a label file not used", unlisted
+                "unlisted",
+                listing.file,
+                f"{count(len(unlisted), 'recording')} without a label file not used",
+                unlisted,
             )
         )
     return clips, findings
@@ -143,15 +169,21 @@ def _locate(listing: Listing) -> dict[str, str]:
     names: dict[str, str] = {}
     found = {name: listing.audio.candidates(name) for name in listing.clips}
     in_place = {
-        name for name, files in found.items() if files and without_audio_suffix(files[0]) == without_audio_suffix(name)
+        name
+        for name, files in found.items()
+        if files and without_audio_suffix(files[0]) == without_audio_suffix(name)
     }
     for name, listed in listing.clips.items():
         # Where the other names lie as written, a file of this name in another folder is another recording.
         candidates = found[name] if name in in_place or not in_place else []
         if len(candidates) > 1:
-            raise InputError(f"{listed.place}: {name} could be {' or '.join(candidates[:3])}. Give its full name.")
+            raise InputError(
+                f"{listed.place}: {name} could be {' or '.join(candidates[:3])}. Give its full name."
+            )
         if candidates and names.setdefault(candidates[0], name) != name:
-            raise InputError(f"{listed.place}: {name} and {names[candidates[0]]} are one file. Use one name for it.")
+            raise InputError(
+                f"{listed.place}: {name} and {names[candidates[0]]} are one file. Use one name for it."
+            )
     return {name: file for file, name in names.items()}
 
 
@@ -164,9 +196,15 @@ def check_start(mark: Mark, clip: str, duration: int) -> None:
 
 
 def _clean(
-    marks: list[Mark], clip: str, duration: int, class_of: Mapping[str, int], repairs: dict[str, list[str]]
+    marks: list[Mark],
+    clip: str,
+    duration: int,
+    class_of: Mapping[str, int],
+    repairs: dict[str, list[str]],
 ) -> list[Event]:
-    selected = [(class_of[key], mark) for mark in marks if (key := label_key(mark.label)) in class_of]
+    selected = [
+        (class_of[key], mark) for mark in marks if (key := label_key(mark.label)) in class_of
+    ]
     for _, mark in selected:
         check_start(mark, clip, duration)
     events: list[Event] = []

@@ -21,7 +21,9 @@ def apply_split(dataset: Dataset, split: Split, stored: Mapping[str, str]) -> No
     else:
         # A group of a listed source is held out already, so it can go to no other part.
         listed = _held_groups(dataset)
-        chosen = choose_split([clip for clip in labelled if clip.group not in listed], split, origin)
+        chosen = choose_split(
+            [clip for clip in labelled if clip.group not in listed], split, origin
+        )
         dataset.split.update({clip.digest: chosen.get(clip.digest, "train") for clip in labelled})
     held: dict[str, Clip] = {}
     for clip in labelled:
@@ -41,13 +43,20 @@ def _held_groups(dataset: Dataset, roles: Sequence[str] = ("validation", "test")
 
 def _keep_groups_apart(dataset: Dataset, column: str) -> None:
     parts, origin, held = dataset.parts, str(dataset.origin), _held_groups(dataset)
-    barred = dict.fromkeys(TRAINING_ROLES, held) | {"validation": _held_groups(dataset, ["test"]), "test": set()}
+    barred = dict.fromkeys(TRAINING_ROLES, held) | {
+        "validation": _held_groups(dataset, ["test"]),
+        "test": set(),
+    }
     for role, groups in barred.items():
         if related := [clip.name for clip in parts[role] if clip.group in groups]:
             side, other = ("training", "held-out") if role in TRAINING_ROLES else (role, "test")
-            message = f"{count(len(related), f'{role} clip')} of a {other} {column} removed from {side}"
+            message = (
+                f"{count(len(related), f'{role} clip')} of a {other} {column} removed from {side}"
+            )
             if role == "validation" and len(related) == len(parts[role]):
-                raise InputError(f"{origin}: every {column} of the validation clips is also in test.")
+                raise InputError(
+                    f"{origin}: every {column} of the validation clips is also in test."
+                )
             dataset.findings.append(Finding("leak", origin, message, related))
         if ungrouped := [clip.name for clip in parts[role] if not clip.group]:
             message = f"{count(len(ungrouped), f'{role} clip')} without a {column}, which another part may share"
@@ -56,7 +65,9 @@ def _keep_groups_apart(dataset: Dataset, column: str) -> None:
 
 
 def _check_shares(dataset: Dataset, split: Split, held: Sequence[Clip]) -> None:
-    kept = {clip.digest: clip.duration for role in ("strong", "crowd") for clip in dataset.parts[role]}
+    kept = {
+        clip.digest: clip.duration for role in ("strong", "crowd") for clip in dataset.parts[role]
+    }
     total = sum(kept.values()) + sum(clip.duration for clip in held)
     for part, asked in (("validation", split.validation), ("test", split.test)):
         share = sum(clip.duration for clip in held if dataset.split[clip.digest] == part) / total
@@ -74,17 +85,24 @@ def choose_split(clips: Sequence[Clip], split: Split, origin: str) -> dict[str, 
                 f"{origin}: the split groups by '{split.group}', but {clip.name} has no value in such a column."
             )
         units[clip.group if split.group else clip.digest].append(clip)
-    shares = {"train": 1 - split.validation - split.test, "validation": split.validation, "test": split.test}
+    shares = {
+        "train": 1 - split.validation - split.test,
+        "validation": split.validation,
+        "test": split.test,
+    }
     shares = {part: share for part, share in shares.items() if share}
     if len(units) < len(shares):
         raise InputError(
             f"{origin}: {count(len(units), 'group' if split.group else 'recording')} cannot fill {len(shares)} parts."
         )
 
-    tags = {unit: frozenset().union(*(clip.tags for clip in members)) for unit, members in units.items()}
+    tags = {
+        unit: frozenset().union(*(clip.tags for clip in members)) for unit, members in units.items()
+    }
     frequency = Counter(label for labels in tags.values() for label in labels)
     rarest = {
-        unit: min(labels, key=lambda label: (frequency[label], label), default=-1) for unit, labels in tags.items()
+        unit: min(labels, key=lambda label: (frequency[label], label), default=-1)
+        for unit, labels in tags.items()
     }
     order = sorted(units)
     random.Random(split.seed).shuffle(order)
@@ -98,11 +116,17 @@ def choose_split(clips: Sequence[Clip], split: Split, origin: str) -> dict[str, 
     for position, unit in enumerate(order):
         duration = sum(clip.duration for clip in units[unit])
         empty = [part for part in shares if not time[part]]
-        lacking = [part for part in shares if tags[unit] - held[part] and _has_room(part, duration, time, wanted)]
+        lacking = [
+            part
+            for part in shares
+            if tags[unit] - held[part] and _has_room(part, duration, time, wanted)
+        ]
         if len(empty) >= len(order) - position:
             part = empty[0]
         elif lacking:
-            part = min(lacking, key=lambda part: min(frequency[label] for label in tags[unit] - held[part]))
+            part = min(
+                lacking, key=lambda part: min(frequency[label] for label in tags[unit] - held[part])
+            )
         else:
             part = min(shares, key=lambda part: (time[part] + duration / 2) / shares[part])
         time[part] += duration
@@ -111,8 +135,16 @@ def choose_split(clips: Sequence[Clip], split: Split, origin: str) -> dict[str, 
     return assigned
 
 
-def _has_room(part: str, duration: int, time: Mapping[str, int], wanted: Mapping[str, float]) -> bool:
+def _has_room(
+    part: str, duration: int, time: Mapping[str, int], wanted: Mapping[str, float]
+) -> bool:
     """An empty part must take some group, however large, and had better take one with rare classes."""
-    owed = sum(max(wanted[other] * (1 - SHARE_TOLERANCE) - time[other], 0) for other in wanted if other != part)
+    owed = sum(
+        max(wanted[other] * (1 - SHARE_TOLERANCE) - time[other], 0)
+        for other in wanted
+        if other != part
+    )
     left = sum(wanted.values()) - sum(time.values()) - duration
-    return not time[part] or (time[part] + duration <= wanted[part] * (1 + SHARE_TOLERANCE) and left >= owed)
+    return not time[part] or (
+        time[part] + duration <= wanted[part] * (1 + SHARE_TOLERANCE) and left >= owed
+    )

@@ -12,9 +12,14 @@ from sedstudy.metrics.events import HOUR
 def summarise(dataset: Dataset) -> dict[str, Any]:
     return {
         "classes": dataset.classes,
-        "parts": {role: _summarise_part(clips, dataset.classes) for role, clips in dataset.parts.items() if clips},
+        "parts": {
+            role: _summarise_part(clips, dataset.classes)
+            for role, clips in dataset.parts.items()
+            if clips
+        },
         "findings": [
-            vars(finding) | {"names": list(finding.names), "text": str(finding)} for finding in dataset.findings
+            vars(finding) | {"names": list(finding.names), "text": str(finding)}
+            for finding in dataset.findings
         ],
     }
 

@@ -39,7 +39,9 @@ def is_path(source: Any) -> bool:
 
 def _table(source: Any, name: str, required: Sequence[str]) -> Table:
     return (
-        read_table(Path(source).expanduser(), required) if is_path(source) else Table.from_frame(source, name, required)
+        read_table(Path(source).expanduser(), required)
+        if is_path(source)
+        else Table.from_frame(source, name, required)
     )
 
 
@@ -79,23 +81,43 @@ class Reference:
 
     def truth(self, stems: Sequence[str], output_labels: Sequence[str]) -> tuple[Truth, list[int]]:
         """The truth of the clips `stems`, and for each of its clips the index in `stems`."""
-        true = spellings((label for clip in self.listed.values() for label in clip.labels), self.origin)
+        true = spellings(
+            (label for clip in self.listed.values() for label in clip.labels), self.origin
+        )
         names = {
-            key: found[0] for key, found in sorted((spellings([*output_labels, *true], self.origin) | true).items())
+            key: found[0]
+            for key, found in sorted(
+                (spellings([*output_labels, *true], self.origin) | true).items()
+            )
         }
         index = {key: position for position, key in enumerate(names)}
         clips = []
         for stem in stems:
             heard = self.listed[stem].marks if stem in self.listed else {"": []}
             annotations = {
-                who: [Event(mark.onset, mark.offset, index[label_key(mark.label)]) for mark in heard[who]]
+                who: [
+                    Event(mark.onset, mark.offset, index[label_key(mark.label)])
+                    for mark in heard[who]
+                ]
                 for who in sorted(heard)
             }
-            clips.append(Clip(self.names[stem], Path(stem), stem, self.durations[stem], 0, annotations, frozenset()))
+            clips.append(
+                Clip(
+                    self.names[stem],
+                    Path(stem),
+                    stem,
+                    self.durations[stem],
+                    0,
+                    annotations,
+                    frozenset(),
+                )
+            )
         dataset = Dataset(Path(self.origin), list(names.values()), {"test": clips})
         truth, sources = dataset.truth("test", self.annotators)
         if not truth.present:
-            raise InputError(f"{self.origin}: the truth has no events, so there is nothing to score.")
+            raise InputError(
+                f"{self.origin}: the truth has no events, so there is nothing to score."
+            )
         if dataset.has_annotators("test"):
             self.notes.append(
                 "The truth has annotators. Scored against "
@@ -130,18 +152,26 @@ def _read_durations(source: Any) -> tuple[dict[str, str], dict[str, int]]:
     if is_path(source) and (folder := Path(source).expanduser()).is_dir():
         source = {name: duration_of(path) / SECOND for name, path in files_under(folder).items()}
         if not source:
-            raise InputError(f"{folder}: holds no audio files. Give the recordings, or a table of their durations.")
+            raise InputError(
+                f"{folder}: holds no audio files. Give the recordings, or a table of their durations."
+            )
     if isinstance(source, Mapping):
         rows = [[str(name), str(seconds)] for name, seconds in source.items()]
-        table = Table("durations", ["filename", "duration"], rows, list(range(len(rows))), line_word="entry")
+        table = Table(
+            "durations", ["filename", "duration"], rows, list(range(len(rows))), line_word="entry"
+        )
     else:
         table = _table(source, "durations", ["filename", "duration"])
     clips, names = listed_clips(table)
     _by_stem(clips)
     durations: dict[str, int] = {}
-    for row, (name, duration) in enumerate(zip(names, times(table, ["duration"])[:, 0].tolist(), strict=True)):
+    for row, (name, duration) in enumerate(
+        zip(names, times(table, ["duration"])[:, 0].tolist(), strict=True)
+    ):
         if duration == 0 or durations.setdefault(without_audio_suffix(name), duration) != duration:
-            raise InputError(f"{table.place(row)}: {name} has {'a second, different' if duration else 'no'} duration.")
+            raise InputError(
+                f"{table.place(row)}: {name} has {'a second, different' if duration else 'no'} duration."
+            )
     return {without_audio_suffix(name): name for name in names}, dict(sorted(durations.items()))
 
 
@@ -151,7 +181,10 @@ def read_detections(reference: Reference, sources: Sequence[Any]) -> tuple[Truth
     for clips in sets:
         for name, clip in clips.items():
             reference.check_known(name, clip.place)
-    stems, named = list(reference.durations), {without_audio_suffix(name) for clips in sets for name in clips}
+    stems, named = (
+        list(reference.durations),
+        {without_audio_suffix(name) for clips in sets for name in clips},
+    )
     if silent := [reference.names[stem] for stem in stems if stem not in named]:
         reference.notes.append(
             f"{count(len(silent), 'clip')} with no row in the detections scored as if nothing was detected: "
@@ -165,7 +198,10 @@ def read_detections(reference: Reference, sources: Sequence[Any]) -> tuple[Truth
     def rows(clips: Mapping[str, Listed]) -> Iterator[tuple[int, int, int, int]]:
         for position, stem in enumerate(stems[source] for source in scored):
             for marks in clips[stem].marks.values() if stem in clips else ():
-                yield from ((position, mark.onset, mark.offset, index[label_key(mark.label)]) for mark in marks)
+                yield from (
+                    (position, mark.onset, mark.offset, index[label_key(mark.label)])
+                    for mark in marks
+                )
 
     return truth, [events_from_rows(rows(_by_stem(clips)), len(truth.classes)) for clips in sets]
 
@@ -183,7 +219,10 @@ def read_scores(
 ) -> tuple[Truth, FrameScores]:
     """`source` is a folder of score files, or maps each clip to a data frame or to a (frame, class) array."""
     entries = (
-        [(name.rpartition(".")[0], path) for name, path in tables_in(Path(source).expanduser()).items()]
+        [
+            (name.rpartition(".")[0], path)
+            for name, path in tables_in(Path(source).expanduser()).items()
+        ]
         if is_path(source)
         else source.items()
     )
@@ -228,7 +267,8 @@ def read_scores(
             )
         columns.append(scores.values[:, [index[label_key(name)] for name in truth.classes]].T)
     return truth, FrameScores(
-        Frames.from_edges([by_stem[stems[index]].edges for index in sources]), np.concatenate(columns, axis=1)
+        Frames.from_edges([by_stem[stems[index]].edges for index in sources]),
+        np.concatenate(columns, axis=1),
     )
 
 
@@ -255,16 +295,23 @@ def _from_table(table: Table) -> ClipScores:
         if column_key(name) not in ("onset", "offset", "filename", "", "unnamed:0")
     ]
     return ClipScores(
-        table.name, [table.header[at] for at in columns], np.append(onsets, offsets[-1]), table.numbers(columns)
+        table.name,
+        [table.header[at] for at in columns],
+        np.append(onsets, offsets[-1]),
+        table.numbers(columns),
     )
 
 
-def _from_array(array: Any, place: str, classes: Sequence[str] | None, frame_seconds: float | None) -> ClipScores:
+def _from_array(
+    array: Any, place: str, classes: Sequence[str] | None, frame_seconds: float | None
+) -> ClipScores:
     if classes is None or frame_seconds is None or not frame_seconds > 0:
         raise InputError("Scores given as arrays need 'classes' and a positive 'frame_seconds'.")
     values = np.asarray(array, dtype=np.float64)
     if values.ndim != 2 or values.shape[1] != len(classes) or not len(values):
-        raise InputError(f"{place}: shaped {values.shape}, but it should be (frames, {len(classes)}).")
+        raise InputError(
+            f"{place}: shaped {values.shape}, but it should be (frames, {len(classes)})."
+        )
     if not np.isfinite(values).all():
         raise InputError(f"{place}: they hold values that are not finite.")
     edges = np.rint(np.arange(len(values) + 1) * frame_seconds * ticks(1)).astype(np.int64)

@@ -45,7 +45,11 @@ class Table:
         return f"{self.name}, {self.line_word} {self.lines[row]}"
 
     def index(self, column: str) -> int | None:
-        found = [index for index, name in enumerate(self.header) if column_key(name) == column_key(column)]
+        found = [
+            index
+            for index, name in enumerate(self.header)
+            if column_key(name) == column_key(column)
+        ]
         if len(found) > 1:
             raise InputError(f"{self.name}: {len(found)} columns are named '{column}'. Keep one.")
         return found[0] if found else None
@@ -57,24 +61,37 @@ class Table:
 
     def numbers(self, columns: Sequence[str | int], rows: Sequence[int] | None = None) -> Floats:
         """(row, column), with decimal points or decimal commas, and all finite."""
-        indexes = [column if isinstance(column, int) else self.index(column) or 0 for column in columns]
+        indexes = [
+            column if isinstance(column, int) else self.index(column) or 0 for column in columns
+        ]
         rows = range(len(self.rows)) if rows is None else rows
         cells = [self.rows[row][index] for row in rows for index in indexes]
 
         def refuse(position: int, problem: str) -> InputError:
             row, column = divmod(position, len(indexes))
             value = brief(cells[position].strip() or None)
-            return InputError(f"{self.place(rows[row])}: {self.header[indexes[column]]} is {value}, {problem}.")
+            return InputError(
+                f"{self.place(rows[row])}: {self.header[indexes[column]]} is {value}, {problem}."
+            )
 
         commas = [position for position, cell in enumerate(cells) if "," in cell]
         if commas:
-            doubtful = [position for position, cell in enumerate(cells) if _COULD_BE_THOUSANDS.fullmatch(cell.strip())]
+            doubtful = [
+                position
+                for position, cell in enumerate(cells)
+                if _COULD_BE_THOUSANDS.fullmatch(cell.strip())
+            ]
             mixed = any("." in cell for cell in cells)
             if doubtful and (mixed or (self.delimiter == "," and doubtful == commas)):
-                raise refuse(doubtful[0], "whose mark could be for decimals or thousands. Use decimal points only")
+                raise refuse(
+                    doubtful[0],
+                    "whose mark could be for decimals or thousands. Use decimal points only",
+                )
         values = np.fromiter(map(_number, cells), dtype=np.float64, count=len(cells))
         if not np.isfinite(values).all():
-            raise refuse(int(np.flatnonzero(~np.isfinite(values))[0]), "which is not a finite number")
+            raise refuse(
+                int(np.flatnonzero(~np.isfinite(values))[0]), "which is not a finite number"
+            )
         return values.reshape(len(rows), len(indexes))
 
     @classmethod
@@ -106,7 +123,9 @@ def table_text(path: Path) -> str:
     return text
 
 
-def parse_table(text: str, name: str, required: Sequence[str], list_column: str | None = None) -> Table:
+def parse_table(
+    text: str, name: str, required: Sequence[str], list_column: str | None = None
+) -> Table:
     stream = io.StringIO(text, newline=None)
     header_line, delimiter, header = _find_header(stream, name, required)
     table = Table(name, header, [], [], delimiter)
@@ -119,10 +138,22 @@ def parse_table(text: str, name: str, required: Sequence[str], list_column: str 
         if len(row) > width and spills:
             row = [*row[: width - 1], ",".join(row[width - 1 :])]
         elif any(cell.strip() for cell in row[width:]):
-            advice = " Decimal commas need quotes, or tabs or semicolons between columns." if delimiter == "," else ""
-            raise InputError(f"{name}, line {line}: {len(row)} values under {width} column names.{advice}")
-        elif len(row) == 1 and width > 2 and any(row[0].count(other) >= width - 1 for other in DELIMITERS):
-            raise InputError(f"{name}, line {line}: its values are not separated as the header's are.")
+            advice = (
+                " Decimal commas need quotes, or tabs or semicolons between columns."
+                if delimiter == ","
+                else ""
+            )
+            raise InputError(
+                f"{name}, line {line}: {len(row)} values under {width} column names.{advice}"
+            )
+        elif (
+            len(row) == 1
+            and width > 2
+            and any(row[0].count(other) >= width - 1 for other in DELIMITERS)
+        ):
+            raise InputError(
+                f"{name}, line {line}: its values are not separated as the header's are."
+            )
         row = row[:width] + [""] * (width - len(row))
         # Tables that were joined with `cat` repeat their header.
         if row[0].strip("\ufeff ") != header[0] or [tidy(cell) for cell in row[1:]] != header[1:]:
@@ -147,14 +178,21 @@ def split_rows(
                 yield line, row
             line = lines_before + reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{name}, line {line}: cannot read the row ({error}). Check its quotes.") from None
+        raise InputError(
+            f"{name}, line {line}: cannot read the row ({error}). Check its quotes."
+        ) from None
 
 
-def _find_header(stream: io.StringIO, name: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
+def _find_header(
+    stream: io.StringIO, name: str, required: Sequence[str]
+) -> tuple[int, str, list[str]]:
     closest = list(required)
     for line, text in enumerate(itertools.islice(stream, MAX_TITLE_LINES), start=1):
         for delimiter in DELIMITERS if len(text) < csv.field_size_limit() else ():
-            header = [tidy(cell) for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])]
+            header = [
+                tidy(cell)
+                for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+            ]
             missing = _missing(header, required)
             if not missing:
                 return line, delimiter, header

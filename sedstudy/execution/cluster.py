@@ -54,12 +54,20 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
 @contextmanager
 def ray_session(address: str | None, machine: Node, progress: Progress) -> Iterator[Path]:
     """Yields a scratch folder. Ray reads its environment on import, so nothing imports it before this."""
-    root = tempfile.gettempdir() if len(os.fsencode(tempfile.gettempdir())) <= MAX_TEMP_ROOT_LENGTH else "/tmp"
+    root = (
+        tempfile.gettempdir()
+        if len(os.fsencode(tempfile.gettempdir())) <= MAX_TEMP_ROOT_LENGTH
+        else "/tmp"
+    )
     scratch = Path(tempfile.mkdtemp(prefix="sedstudy", dir=root))
     token_variables, token_place = _token(create=address is None)
     local = {} if address else {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     try:
-        with environment(_ALWAYS | token_variables | local), warnings.catch_warnings(), redirect_stdout(sys.stderr):
+        with (
+            environment(_ALWAYS | token_variables | local),
+            warnings.catch_warnings(),
+            redirect_stdout(sys.stderr),
+        ):
             warnings.filterwarnings("ignore", module="ray")
             import ray
 
@@ -73,7 +81,9 @@ def ray_session(address: str | None, machine: Node, progress: Progress) -> Itera
                 if context.dashboard_url:
                     sign_in = f" (sign in with the token in {token_place})" if token_place else ""
                     place = " on the head node" if address else ""
-                    progress.note(f"Ray's dashboard{place}: http://{context.dashboard_url}{sign_in}")
+                    progress.note(
+                        f"Ray's dashboard{place}: http://{context.dashboard_url}{sign_in}"
+                    )
                 yield scratch
             finally:
                 ray.shutdown()
@@ -90,7 +100,11 @@ def _token(create: bool) -> tuple[dict[str, str], str | None]:
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(secrets.token_hex(32))
-    return ({"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(path)}, str(path)) if path.exists() else ({}, None)
+    return (
+        ({"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(path)}, str(path))
+        if path.exists()
+        else ({}, None)
+    )
 
 
 def _start(scratch: Path, machine: Node) -> Any:
@@ -123,7 +137,9 @@ def _join(address: str) -> Any:
         return ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         advice = "Run the launch on one of the cluster's nodes, with its token in RAY_AUTH_TOKEN or ~/.ray/auth_token."
-        raise InputError(f"--address {address}: cannot join ({str(error).strip().splitlines()[0]}). {advice}") from None
+        raise InputError(
+            f"--address {address}: cannot join ({str(error).strip().splitlines()[0]}). {advice}"
+        ) from None
 
 
 def _check_reachable(address: str) -> None:
@@ -159,7 +175,11 @@ def autoscales() -> bool:
     # A cluster from `ray start` has a configuration too, with a group named `node_<id>` for each node.
     config = state.get_cluster_config()
     return bool(
-        config and any(group.max_count and not group.name.startswith("node_") for group in config.node_group_configs)
+        config
+        and any(
+            group.max_count and not group.name.startswith("node_")
+            for group in config.node_group_configs
+        )
     )
 
 
@@ -167,5 +187,7 @@ def metrics_address() -> str:
     """Of this node, which is where the launch's gauges are."""
     import ray
 
-    node = next(node for node in ray.nodes() if node["NodeID"] == ray.get_runtime_context().get_node_id())
+    node = next(
+        node for node in ray.nodes() if node["NodeID"] == ray.get_runtime_context().get_node_id()
+    )
     return f"http://{node['NodeManagerAddress']}:{node['MetricsExportPort']}/metrics"

@@ -25,7 +25,9 @@ class Monitor:
         self.coordinator, self.study = coordinator, coordinator.folder.path.name
         self.trials = Gauge("sedstudy_trials", "Search trials in each state.", ("study", "state"))
         self.epoch = Gauge("sedstudy_epoch", "Epochs that a run has trained.", ("study", "run"))
-        self.score = Gauge("sedstudy_score", "A run's latest validation score.", ("study", "run", "metric"))
+        self.score = Gauge(
+            "sedstudy_score", "A run's latest validation score.", ("study", "run", "metric")
+        )
         self._latest: dict[Run, tuple[int, dict[str, float]]] = {}
         self._next_publishing = 0.0
         self.event_file = f"events.out.tfevents.{int(time.time())}"
@@ -40,7 +42,9 @@ class Monitor:
             self.trials.set(states[state], {"study": self.study, "state": state})
         recent = list(self._latest)[-RECENT_RUNS:]
         self._latest = {
-            run: latest for run, latest in self._latest.items() if run in self.coordinator.running or run in recent
+            run: latest
+            for run, latest in self._latest.items()
+            if run in self.coordinator.running or run in recent
         }
         for run, (epoch, metrics) in self._latest.items():
             tags = {"study": self.study, "run": str(run)}
@@ -59,10 +63,15 @@ class Monitor:
 
 def _append_event(path: Path, step: int, scalars: dict[str, float]) -> None:
     """One TFRecord. A SummaryWriter would keep a thread and a file open for each running trial."""
-    summary = Summary(value=[Summary.Value(tag=name, simple_value=value) for name, value in scalars.items()])
+    summary = Summary(
+        value=[Summary.Value(tag=name, simple_value=value) for name, value in scalars.items()]
+    )
     event = Event(wall_time=time.time(), step=step, summary=summary).SerializeToString()
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:
         file.write(
-            b"".join(part + struct.pack("<I", masked_crc32c(part)) for part in (struct.pack("<Q", len(event)), event))
+            b"".join(
+                part + struct.pack("<I", masked_crc32c(part))
+                for part in (struct.pack("<Q", len(event)), event)
+            )
         )

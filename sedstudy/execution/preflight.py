@@ -17,13 +17,21 @@ SHARING_PATIENCE_SECONDS = 5
 
 
 def check_nodes(
-    nodes: Sequence[Node], folders: dict[str, Path], plugins: Sequence[str], plugin_folder: Path, progress: Progress
+    nodes: Sequence[Node],
+    folders: dict[str, Path],
+    plugins: Sequence[str],
+    plugin_folder: Path,
+    progress: Progress,
 ) -> None:
     """`folders` maps a description to a folder that all nodes must share."""
 
     # Nested, so that it is sent by value and also runs on a node that lacks sedstudy.
     def inspect(
-        version: str, markers: dict[str, str], modules: list[str], module_folder: str, patience: float
+        version: str,
+        markers: dict[str, str],
+        modules: list[str],
+        module_folder: str,
+        patience: float,
     ) -> str | None:
         import importlib
         import os
@@ -56,7 +64,10 @@ def check_nodes(
                 return f"cannot import the plug-in {module} ({type(error).__name__}: {error})"
         return None
 
-    markers = {description: folder / f".shared-{uuid.uuid4().hex}" for description, folder in folders.items()}
+    markers = {
+        description: folder / f".shared-{uuid.uuid4().hex}"
+        for description, folder in folders.items()
+    }
     arguments = (
         __version__,
         {description: str(marker) for description, marker in markers.items()},
@@ -69,15 +80,17 @@ def check_nodes(
         for marker in markers.values():
             marker.touch()
         pending = {
-            task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False)).remote(
-                *arguments
-            ): node
+            task.options(
+                scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False)
+            ).remote(*arguments): node
             for node in nodes
         }
         while pending:
             done, _ = ray.wait(list(pending), timeout=SECONDS_BETWEEN_NOTES)
             if not done:
-                progress.note(f"Waiting for {', '.join(node.name for node in pending.values())} to answer the checks.")
+                progress.note(
+                    f"Waiting for {', '.join(node.name for node in pending.values())} to answer the checks."
+                )
             for reference in done:
                 node = pending.pop(reference)
                 try:

@@ -36,7 +36,11 @@ class Share:
     def fits_on(self, node: Node) -> int:
         """How many trials the node holds. A trial's fraction must lie on one card."""
         by_cpus = math.floor(node.cpus / self.cpus + 1e-9)
-        return min(by_cpus, int(node.gpus) * math.floor(1 / self.gpus + 1e-9)) if self.gpus else by_cpus
+        return (
+            min(by_cpus, int(node.gpus) * math.floor(1 / self.gpus + 1e-9))
+            if self.gpus
+            else by_cpus
+        )
 
     def __str__(self) -> str:
         gpus = f" and {self.gpus:g} GPU" if self.gpus else ""
@@ -44,7 +48,12 @@ class Share:
 
 
 def this_machine(gpus: int) -> Node:
-    return Node("this machine", joblib.cpu_count(), gpus, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    return Node(
+        "this machine",
+        joblib.cpu_count(),
+        gpus,
+        os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
+    )
 
 
 def plan_share(asked: Resources, nodes: Sequence[Node], can_grow: bool = False) -> Share:
@@ -59,10 +68,14 @@ def plan_share(asked: Resources, nodes: Sequence[Node], can_grow: bool = False) 
         places = [int(node.gpus) * math.floor(1 / gpus + 1e-9) for node in usable]
     elif asked.parallel:
         total = sum(node.cpus for node in usable)
-        places = [max(min(math.ceil(asked.parallel * node.cpus / total), int(node.cpus)), 1) for node in usable]
+        places = [
+            max(min(math.ceil(asked.parallel * node.cpus / total), int(node.cpus)), 1)
+            for node in usable
+        ]
     else:
         places = [
-            max(int(min(node.cpus, node.memory // MEMORY_PER_TRIAL, MAX_CPU_TRIALS_PER_NODE)), 1) for node in usable
+            max(int(min(node.cpus, node.memory // MEMORY_PER_TRIAL, MAX_CPU_TRIALS_PER_NODE)), 1)
+            for node in usable
         ]
     even = min((node.cpus / place for node, place in zip(usable, places, strict=True)), default=1)
     cpus = asked.cpus or min(math.floor(even) or _floor(even), MAX_CPUS_PER_GPU if gpus else even)
@@ -70,7 +83,9 @@ def plan_share(asked: Resources, nodes: Sequence[Node], can_grow: bool = False) 
     if can_grow:
         return Share(cpus, gpus, asked.parallel or max(capacity, 1))
     if not capacity:
-        have = "; ".join(f"{node.name} has {node.cpus:g} CPUs and {node.gpus:g} GPUs" for node in nodes)
+        have = "; ".join(
+            f"{node.name} has {node.cpus:g} CPUs and {node.gpus:g} GPUs" for node in nodes
+        )
         key = "gpus" if gpus and not usable else "cpus"
         raise InputError(
             f"resources.{key} asks for {gpus if key == 'gpus' else cpus:g} per trial, but {have}. "

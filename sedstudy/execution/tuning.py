@@ -109,7 +109,10 @@ class _Scheduler(FIFOScheduler):
 
     def choose_trial_to_run(self, tune_controller: Any) -> Any:
         # Tune's own looks through every trial that there has been, at each turn of its loop.
-        return next((trial for trial in tune_controller.get_live_trials() if trial.status == "PENDING"), None)
+        return next(
+            (trial for trial in tune_controller.get_live_trials() if trial.status == "PENDING"),
+            None,
+        )
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         link, job, outcome = self.link, self.link.jobs[trial.trial_id], result["outcome"]
@@ -131,7 +134,9 @@ class _Scheduler(FIFOScheduler):
                     "Its worker died again and again. The usual causes are a faulty GPU, and too little memory "
                     "for resources.parallel."
                 )
-                self.link.coordinator.on_failure(job, Failure("worker_died", message, str(trial.get_error() or "")))
+                self.link.coordinator.on_failure(
+                    job, Failure("worker_died", message, str(trial.get_error() or ""))
+                )
 
 
 class _Stopper(tune.Stopper):
@@ -173,10 +178,16 @@ def _stopping_on_signals(link: _Link) -> Iterator[None]:
     def stop(number: int, frame: Any) -> None:
         if isinstance(link.error, Interrupted) and number == signal.SIGINT:
             raise KeyboardInterrupt
-        link.error = Interrupted(f"Stopped by {signal.Signals(number).name}. Every finished epoch is kept.")
+        link.error = Interrupted(
+            f"Stopped by {signal.Signals(number).name}. Every finished epoch is kept."
+        )
 
     in_main_thread = threading.current_thread() is threading.main_thread()
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM) if in_main_thread}
+    before = {
+        number: signal.signal(number, stop)
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if in_main_thread
+    }
     try:
         yield
     finally:

@@ -64,7 +64,11 @@ class Trial(tune.Trainable):
                 gc.collect()
                 torch.cuda.empty_cache()
                 self.records = run_trial(
-                    job.settings, self.work.data, job.writer, list(job.rungs.values()), self.share.gpus or 1
+                    job.settings,
+                    self.work.data,
+                    job.writer,
+                    list(job.rungs.values()),
+                    self.share.gpus or 1,
                 )
             record = next(self.records)
         except (Exception, SystemExit) as error:
@@ -96,9 +100,7 @@ def failure_from(error: BaseException, shards: set[str]) -> Failure:
     if isinstance(error, torch.OutOfMemoryError | MemoryError) or re.search(
         "can't allocate memory|out of memory", str(error)
     ):
-        advice = (
-            "Give each trial a larger share (resources.gpus, or a lower resources.parallel), or use smaller batches."
-        )
+        advice = "Give each trial a larger share (resources.gpus, or a lower resources.parallel), or use smaller batches."
         return Failure("out_of_memory", f"Out of memory. {advice}", details)
     if isinstance(error, OSError) and (error.errno in _STORAGE_ERRORS or error.filename in shards):
         return Failure("storage", f"{error.filename}: {error.strerror}.")

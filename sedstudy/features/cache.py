@@ -52,23 +52,32 @@ class CachedArrays:
 
     def __getitem__(self, clip: Clip) -> NDArray[Any]:
         shard, first, rows = self.locations[clip.path]
-        return _mapped(shard, self.dtype)[first * self.width : (first + rows) * self.width].reshape(rows, self.width)
+        return _mapped(shard, self.dtype)[first * self.width : (first + rows) * self.width].reshape(
+            rows, self.width
+        )
 
 
 @functools.lru_cache(OPEN_SHARDS)
 def _mapped(shard: str, dtype: str) -> NDArray[Any]:
-    return np.asarray(np.memmap(shard, dtype, "r", shape=os.path.getsize(shard) // np.dtype(dtype).itemsize))
+    return np.asarray(
+        np.memmap(shard, dtype, "r", shape=os.path.getsize(shard) // np.dtype(dtype).itemsize)
+    )
 
 
-def cached_arrays(recipe: Recipe, parts: Iterable[Sequence[Clip]], progress: Progress) -> CachedArrays:
+def cached_arrays(
+    recipe: Recipe, parts: Iterable[Sequence[Clip]], progress: Progress
+) -> CachedArrays:
     """Each of `parts` has its own shards, so that another dataset file over the same folders finds them."""
     folder = cache_root() / "features"
     folder.mkdir(parents=True, exist_ok=True)
     parts = list(parts)
     keys = {clip.path: recipe.key(clip) for clips in parts for clip in clips}
-    groups = [group for clips in parts for group in _group({keys[clip.path]: clip for clip in clips})]
+    groups = [
+        group for clips in parts for group in _group({keys[clip.path]: clip for clip in clips})
+    ]
     shards = {
-        folder / f"{digest_of([VERSION, recipe.settings, recipe.dtype, list(group)])}.shard": group for group in groups
+        folder / f"{digest_of([VERSION, recipe.settings, recipe.dtype, list(group)])}.shard": group
+        for group in groups
     }
     pool = ThreadPoolExecutor(joblib.cpu_count() if recipe.parallel else 1)
     try:
@@ -76,7 +85,9 @@ def cached_arrays(recipe: Recipe, parts: Iterable[Sequence[Clip]], progress: Pro
         if missing := [path for path, index in indexes.items() if index is None]:
             _mapped.cache_clear()
             with progress.task(recipe.label, sum(len(shards[path]) for path in missing)) as advance:
-                built = pool.map(lambda path: _build(path, list(shards[path].values()), recipe, advance), missing)
+                built = pool.map(
+                    lambda path: _build(path, list(shards[path].values()), recipe, advance), missing
+                )
                 indexes |= zip(missing, built, strict=True)
     finally:
         pool.shutdown(cancel_futures=True)
@@ -86,7 +97,8 @@ def cached_arrays(recipe: Recipe, parts: Iterable[Sequence[Clip]], progress: Pro
         assert index is not None
         firsts, width = np.cumsum([0, *index["rows"]]).tolist(), index["width"]
         by_key |= {
-            key: (str(path), first, rows) for key, first, rows in zip(shards[path], firsts, index["rows"], strict=False)
+            key: (str(path), first, rows)
+            for key, first, rows in zip(shards[path], firsts, index["rows"], strict=False)
         }
     return CachedArrays(recipe.dtype, width, {path: by_key[key] for path, key in keys.items()})
 
@@ -101,7 +113,9 @@ def _group(clips: dict[str, Clip]) -> list[dict[str, Clip]]:
     return [group for group in groups if group]
 
 
-def _build(path: Path, clips: Sequence[Clip], recipe: Recipe, advance: Callable[[int], None]) -> dict[str, Any]:
+def _build(
+    path: Path, clips: Sequence[Clip], recipe: Recipe, advance: Callable[[int], None]
+) -> dict[str, Any]:
     partial = path.with_suffix(".partial")
     with FileLock(path.with_suffix(".lock")):
         if (index := _verified_index(path)) is not None:

@@ -34,20 +34,31 @@ class EmbeddingOptions:
         "`none`, `arrays` for those that the dataset file names, or a Hugging Face audio encoder's name or folder.",
     )
     layer: int = option(-1, "The encoder's layer, from 0, or from the end if negative.")
-    frame_seconds: float = option(0.064, "The grid that embeddings are averaged onto and cached at.", ge=0.005, le=10)
+    frame_seconds: float = option(
+        0.064, "The grid that embeddings are averaged onto and cached at.", ge=0.005, le=10
+    )
 
 
 def onto_grid(rows: NDArray[Any], edges: NDArray[Any], grid: NDArray[Any]) -> NDArray[np.float16]:
     """The mean of `rows`, which lie between `edges`, over each cell of `grid`."""
-    running = np.vstack([np.zeros(rows.shape[1]), np.cumsum(rows * np.diff(edges)[:, None], axis=0, dtype=np.float64)])
+    running = np.vstack(
+        [
+            np.zeros(rows.shape[1]),
+            np.cumsum(rows * np.diff(edges)[:, None], axis=0, dtype=np.float64),
+        ]
+    )
     within = np.clip(np.searchsorted(edges, grid, "right") - 1, 0, len(rows) - 1)
     integral = running[within] + (grid - edges[within])[:, None] * rows[within]
     largest = np.finfo(np.float16).max
-    return np.clip(np.diff(integral, axis=0) / np.diff(grid)[:, None], -largest, largest).astype(np.float16)
+    return np.clip(np.diff(integral, axis=0) / np.diff(grid)[:, None], -largest, largest).astype(
+        np.float16
+    )
 
 
 def _grid(seconds: float, frame_seconds: float) -> NDArray[Any]:
-    return np.append(np.arange(max(math.ceil(seconds / frame_seconds - 1e-6), 1)) * frame_seconds, seconds)
+    return np.append(
+        np.arange(max(math.ceil(seconds / frame_seconds - 1e-6), 1)) * frame_seconds, seconds
+    )
 
 
 def open_array(path: Path) -> NDArray[Any]:
@@ -60,13 +71,18 @@ def open_array(path: Path) -> NDArray[Any]:
     return array
 
 
-def array_blocks(path: Path, seconds: float, options: EmbeddingOptions) -> Iterator[NDArray[np.float16]]:
+def array_blocks(
+    path: Path, seconds: float, options: EmbeddingOptions
+) -> Iterator[NDArray[np.float16]]:
     """The array's rows are taken to span the clip evenly."""
     array, grid = open_array(path), _grid(seconds, options.frame_seconds)
     edges = np.linspace(0, seconds, len(array) + 1)
     for start in range(0, len(grid) - 1, 4096):
         cells = grid[start : start + 4097]
-        first, last = np.searchsorted(edges, cells[0], "right") - 1, np.searchsorted(edges, cells[-1])
+        first, last = (
+            np.searchsorted(edges, cells[0], "right") - 1,
+            np.searchsorted(edges, cells[-1]),
+        )
         if not np.isfinite(array[first:last]).all():
             raise InputError(f"{path}: the embeddings hold values that are not finite.")
         yield onto_grid(array[first:last], edges[first : last + 1], cells)
@@ -77,8 +93,14 @@ class Encoder:
 
     def __init__(self, options: EmbeddingOptions) -> None:
         name = os.path.expanduser(options.source)
-        if "/" not in name and not os.path.isdir(name) and (meant := nearest(name.lower(), (NONE, ARRAYS))):
-            raise InputError(f"embeddings.source is '{name}', which is no folder. Did you mean '{meant}'?")
+        if (
+            "/" not in name
+            and not os.path.isdir(name)
+            and (meant := nearest(name.lower(), (NONE, ARRAYS)))
+        ):
+            raise InputError(
+                f"embeddings.source is '{name}', which is no folder. Did you mean '{meant}'?"
+            )
         try:
             import transformers
         except ImportError:
@@ -88,9 +110,15 @@ class Encoder:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            self.extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
+            self.extractor = transformers.AutoFeatureExtractor.from_pretrained(
+                name, trust_remote_code=False
+            )
             model, loading = transformers.AutoModel.from_pretrained(
-                name, trust_remote_code=False, use_safetensors=True, dtype=torch.float32, output_loading_info=True
+                name,
+                trust_remote_code=False,
+                use_safetensors=True,
+                dtype=torch.float32,
+                output_loading_info=True,
             )
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise InputError(
@@ -98,7 +126,9 @@ class Encoder:
             ) from None
         self.options, self.config = options, model.config
         if self.config.model_type not in (WHISPER, AST) and not hasattr(self.config, "conv_stride"):
-            raise InputError(f"embeddings.source: '{name}' is not a Whisper, AST or wav2vec 2.0 kind of encoder.")
+            raise InputError(
+                f"embeddings.source: '{name}' is not a Whisper, AST or wav2vec 2.0 kind of encoder."
+            )
         if not -self.config.num_hidden_layers - 1 <= options.layer <= self.config.num_hidden_layers:
             raise InputError(
                 f"embeddings.layer is {options.layer}, but '{name}' has {self.config.num_hidden_layers} layers."
@@ -106,8 +136,12 @@ class Encoder:
         self.cells = self._count_cells()
         part = "encoder" if self.config.model_type == WHISPER else ""
         model, missing = model.get_submodule(part), set(loading["missing_keys"])
-        if random := [key for key, _ in model.named_parameters(part) if key in missing - {MASK_WEIGHT}]:
-            raise InputError(f"embeddings.source: the checkpoint of '{name}' lacks weights ({some_of(random, 3)}).")
+        if random := [
+            key for key, _ in model.named_parameters(part) if key in missing - {MASK_WEIGHT}
+        ]:
+            raise InputError(
+                f"embeddings.source: the checkpoint of '{name}' lacks weights ({some_of(random, 3)})."
+            )
         self.digest = _digest_of_weights(model, missing & {MASK_WEIGHT})
         self.origin = self.digest + (WITHOUT_MASK if MASK_WEIGHT in missing else WHOLE)
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -118,7 +152,11 @@ class Encoder:
         frame = self.options.frame_seconds
         # These two cut longer audio short without a word.
         mel_frames = {WHISPER: "nb_max_frames", AST: "max_length"}.get(self.config.model_type)
-        longest = getattr(self.extractor, mel_frames) * MEL_HOP_SECONDS if mel_frames else 2 * ENCODED_SECONDS
+        longest = (
+            getattr(self.extractor, mel_frames) * MEL_HOP_SECONDS
+            if mel_frames
+            else 2 * ENCODED_SECONDS
+        )
         if frame > longest:
             raise InputError(
                 f"embeddings.frame_seconds is {frame:g}, but '{self.options.source}' takes at most {longest:g} s."
@@ -135,14 +173,20 @@ class Encoder:
     def _encode(self, samples: Samples) -> tuple[NDArray[Any], NDArray[Any]]:
         rate = self.extractor.sampling_rate
         inputs = self.extractor(
-            np.pad(samples, (0, max(rate // 10 - len(samples), 0))), sampling_rate=rate, return_tensors="pt"
+            np.pad(samples, (0, max(rate // 10 - len(samples), 0))),
+            sampling_rate=rate,
+            return_tensors="pt",
         )
-        rows = self.model(**inputs.to(self.device), output_hidden_states=True).hidden_states[self.options.layer][0]
+        rows = self.model(**inputs.to(self.device), output_hidden_states=True).hidden_states[
+            self.options.layer
+        ][0]
         if self.config.model_type == WHISPER:
             step, first_centre = 2 * MEL_HOP_SECONDS, 0.0
         elif self.config.model_type == AST:
             # Two summary tokens, then patches frequency by frequency.
-            bands = (self.config.num_mel_bins - self.config.patch_size) // self.config.frequency_stride + 1
+            bands = (
+                self.config.num_mel_bins - self.config.patch_size
+            ) // self.config.frequency_stride + 1
             rows = rows[2:].unflatten(0, (bands, -1)).mean(0)
             step = self.config.time_stride * MEL_HOP_SECONDS
             first_centre = ((self.config.patch_size - 1) * MEL_HOP_SECONDS + MEL_WINDOW_SECONDS) / 2

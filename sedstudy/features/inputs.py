@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 from sedstudy.data.dataset import Clip
 from sedstudy.errors import InputError
 from sedstudy.features.cache import CachedArrays, Recipe, cached_arrays
-from sedstudy.features.embeddings import ARRAYS, NONE, EmbeddingOptions, Encoder, array_blocks, open_array
+from sedstudy.features.embeddings import (
+    ARRAYS,
+    NONE,
+    EmbeddingOptions,
+    Encoder,
+    array_blocks,
+    open_array,
+)
 from sedstudy.features.mel import MelOptions, mel_blocks
 from sedstudy.files import digest_of
 from sedstudy.metrics.events import SECOND
@@ -36,28 +43,50 @@ class Inputs:
 
     @property
     def shards(self) -> set[str]:
-        return {shard for arrays in (self.mels, self.embeddings) if arrays for shard, _, _ in arrays.locations.values()}
+        return {
+            shard
+            for arrays in (self.mels, self.embeddings)
+            if arrays
+            for shard, _, _ in arrays.locations.values()
+        }
 
     def __getitem__(self, clip: Clip) -> Recording:
-        return Recording(self.mels[clip], self.embeddings[clip] if self.embeddings else None, clip.duration)
+        return Recording(
+            self.mels[clip], self.embeddings[clip] if self.embeddings else None, clip.duration
+        )
 
 
 def input_options(settings: Settings) -> tuple[MelOptions, EmbeddingOptions]:
-    return options_from(settings, "features", MelOptions), options_from(settings, "embeddings", EmbeddingOptions)
+    return options_from(settings, "features", MelOptions), options_from(
+        settings, "embeddings", EmbeddingOptions
+    )
 
 
 def prepare_inputs(
-    options: tuple[MelOptions, EmbeddingOptions], parts: Sequence[Sequence[Clip]], progress: Progress
+    options: tuple[MelOptions, EmbeddingOptions],
+    parts: Sequence[Sequence[Clip]],
+    progress: Progress,
 ) -> Inputs:
     mel, embedding = options
-    recipe = Recipe("Computing features", dataclasses.asdict(mel), "<i2", lambda clip: mel_blocks(clip.path, mel))
+    recipe = Recipe(
+        "Computing features",
+        dataclasses.asdict(mel),
+        "<i2",
+        lambda clip: mel_blocks(clip.path, mel),
+    )
     if embedding.source == NONE:
         return Inputs(cached_arrays(recipe, parts, progress))
     clips = [clip for clips in parts for clip in clips]
     embedding_recipe, origin = (
-        _array_recipe(embedding, clips) if embedding.source == ARRAYS else _encoder_recipe(embedding)
+        _array_recipe(embedding, clips)
+        if embedding.source == ARRAYS
+        else _encoder_recipe(embedding)
     )
-    return Inputs(cached_arrays(recipe, parts, progress), cached_arrays(embedding_recipe, parts, progress), origin)
+    return Inputs(
+        cached_arrays(recipe, parts, progress),
+        cached_arrays(embedding_recipe, parts, progress),
+        origin,
+    )
 
 
 def check_arrays(clips: Iterable[Clip]) -> dict[Path, Path]:
@@ -96,7 +125,17 @@ def _array_recipe(options: EmbeddingOptions, clips: Sequence[Clip]) -> tuple[Rec
 
 def _encoder_recipe(options: EmbeddingOptions) -> tuple[Recipe, str]:
     encoder = Encoder(options)
-    settings = [encoder.digest, encoder.extractor.to_json_string(), options.layer, options.frame_seconds, encoder.cells]
+    settings = [
+        encoder.digest,
+        encoder.extractor.to_json_string(),
+        options.layer,
+        options.frame_seconds,
+        encoder.cells,
+    ]
     return Recipe(
-        f"Encoding with {options.source}", settings, "<f2", lambda clip: encoder.blocks(clip.path), parallel=False
+        f"Encoding with {options.source}",
+        settings,
+        "<f2",
+        lambda clip: encoder.blocks(clip.path),
+        parallel=False,
     ), encoder.origin

@@ -26,7 +26,9 @@ class MelOptions:
     hop: int = option(256, "Samples between frames.", ge=8, le=65_536)
     mels: int = option(128, "HTK mel bands.", ge=1, le=1024)
     min_hz: float = option(0.0, "The lowest band's lower edge.", ge=0)
-    max_hz: float | None = option(None, "The highest band's upper edge. By default half the sample rate.", gt=0)
+    max_hz: float | None = option(
+        None, "The highest band's upper edge. By default half the sample rate.", gt=0
+    )
 
     def __post_init__(self) -> None:
         if self.hop > self.window:
@@ -42,7 +44,9 @@ class MelOptions:
 def mel_blocks(path: Path, options: MelOptions) -> Iterator[NDArray[np.int16]]:
     """(frame, mel) blocks. Frame `i` is centred on sample `i * hop`, for each such sample that exists."""
     window = torch.hamming_window(options.window, periodic=False)
-    for samples in _overlapping(resampled_blocks(path, options.sample_rate), options.window, options.hop):
+    for samples in _overlapping(
+        resampled_blocks(path, options.sample_rate), options.window, options.hop
+    ):
         frames = torch.from_numpy(samples).unfold(0, options.window, options.hop)
         mels = torch.fft.rfft(frames * window).abs() @ filterbank(options)
         steps = mels.clamp_min_(SMALLEST_MAGNITUDE).log10_().mul_(20 * STEPS_PER_DECIBEL).round_()
@@ -57,7 +61,9 @@ def filterbank(options: MelOptions) -> torch.Tensor:
     top = options.max_hz or options.sample_rate / 2
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return melscale_fbanks(options.window // 2 + 1, options.min_hz, top, options.mels, options.sample_rate)
+        return melscale_fbanks(
+            options.window // 2 + 1, options.min_hz, top, options.mels, options.sample_rate
+        )
 
 
 def _overlapping(blocks: Iterable[Samples], window: int, hop: int) -> Iterator[Samples]:

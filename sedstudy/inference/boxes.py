@@ -22,7 +22,9 @@ def bounding_boxes(scores: Floats, step: int, join: float) -> Floats:
         for frame in range(length):
             running[frame + 1] = running[frame] + row[frame]
         for edge in range(length + 1):
-            change[edge] = running[min(edge + step, length)] - 2 * running[edge] + running[max(edge - step, 0)]
+            change[edge] = (
+                running[min(edge + step, length)] - 2 * running[edge] + running[max(edge - step, 0)]
+            )
         count, onset, rising = 0, 0, True
         for edge in range(length + 1):
             if rising and edge < length and change[edge + 1] < change[edge]:

@@ -26,14 +26,20 @@ class RawScores(NamedTuple):
 
 @torch.inference_mode()
 @torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
-def score_recordings(detector: Detector, framing: Framing, recordings: Sequence[Recording]) -> RawScores:
+def score_recordings(
+    detector: Detector, framing: Framing, recordings: Sequence[Recording]
+) -> RawScores:
     """In fp32 and without padding, so that a recording's scores do not depend on what else is scored."""
     frames = framing.frames(recordings)
-    values, tags = np.empty((2, detector.classifier.out_features, frames.starts[-1]), dtype=np.float32)
+    values, tags = np.empty(
+        (2, detector.classifier.out_features, frames.starts[-1]), dtype=np.float32
+    )
     by_length: dict[int, list[tuple[int, int, int, int]]] = defaultdict(list)
     for index, recording in enumerate(recordings):
         length = framing.length(recording)
-        by_length[min(length, framing.window)] += [(index, *window) for window in _windows(length, framing.window)]
+        by_length[min(length, framing.window)] += [
+            (index, *window) for window in _windows(length, framing.window)
+        ]
     was_training, device = detector.training, detector.classifier.weight.device
     detector.eval()
     for length, windows in by_length.items():
@@ -44,12 +50,18 @@ def score_recordings(detector: Detector, framing: Framing, recordings: Sequence[
                 mel, embedding, _ = recordings[index]
                 mels.append(mel[framing.mel_rows(len(mel), start, length)])
                 if embedding is not None:
-                    embeddings.append(embedding[framing.embedding_rows(len(embedding), start, length)])
+                    embeddings.append(
+                        embedding[framing.embedding_rows(len(embedding), start, length)]
+                    )
             prediction = detector(
                 torch.from_numpy(np.stack(mels)).to(device) / STEPS_PER_DECIBEL,
-                embeddings=torch.from_numpy(np.stack(embeddings)).to(device).float() if embeddings else None,
+                embeddings=torch.from_numpy(np.stack(embeddings)).to(device).float()
+                if embeddings
+                else None,
             )
-            outputs = zip(batch, prediction.frames.cpu().numpy(), prediction.tags.cpu().numpy(), strict=True)
+            outputs = zip(
+                batch, prediction.frames.cpu().numpy(), prediction.tags.cpu().numpy(), strict=True
+            )
             for (index, start, keep_from, keep_to), window_frames, window_tags in outputs:
                 kept = slice(frames.starts[index] + keep_from, frames.starts[index] + keep_to)
                 values[:, kept], tags[:, kept] = (
@@ -63,5 +75,9 @@ def score_recordings(detector: Detector, framing: Framing, recordings: Sequence[
 def _windows(length: int, window: int) -> Iterator[tuple[int, int, int]]:
     """Each window's start and the frames kept from it. They overlap by a quarter, and meet in the overlap's middle."""
     starts = [*range(0, length - window, max(window * 3 // 4, 1)), max(length - window, 0)]
-    cuts = [0, *((start + window + following) // 2 for start, following in itertools.pairwise(starts)), length]
+    cuts = [
+        0,
+        *((start + window + following) // 2 for start, following in itertools.pairwise(starts)),
+        length,
+    ]
     return zip(starts, cuts[:-1], cuts[1:], strict=True)

@@ -24,19 +24,27 @@ class Framing:
     @classmethod
     def of(cls, settings: Settings, time_pool: int) -> "Framing":
         mel, embedding = input_options(settings)
-        window = _frame_count(math.ceil(settings["train.clip_seconds"] * mel.sample_rate / mel.hop), time_pool)
-        return cls(time_pool, time_pool * mel.hop / mel.sample_rate, window, embedding.frame_seconds)
+        window = _frame_count(
+            math.ceil(settings["train.clip_seconds"] * mel.sample_rate / mel.hop), time_pool
+        )
+        return cls(
+            time_pool, time_pool * mel.hop / mel.sample_rate, window, embedding.frame_seconds
+        )
 
     def length(self, recording: Recording) -> int:
         return _frame_count(len(recording.mels), self.time_pool)
 
     def frames(self, recordings: Sequence[Recording]) -> Frames:
         lengths = [self.length(recording) for recording in recordings]
-        return Frames.regular(lengths, self.frame_seconds, [recording.duration for recording in recordings])
+        return Frames.regular(
+            lengths, self.frame_seconds, [recording.duration for recording in recordings]
+        )
 
     def mel_rows(self, available: Any, start: Any, length: int) -> NDArray[np.int64]:
         """The mel rows of `length` frames from `start`. Past the `available` rows, the last repeats."""
-        return np.minimum(start * self.time_pool + np.arange(length * self.time_pool), available - 1)
+        return np.minimum(
+            start * self.time_pool + np.arange(length * self.time_pool), available - 1
+        )
 
     def embedding_rows(self, available: Any, start: Any, length: int) -> NDArray[np.int64]:
         """The row at the centre of each frame."""

@@ -28,7 +28,15 @@ from sedstudy.models.detector import Detector
 
 FORMAT_VERSION = 1
 METADATA_KEY = "sedstudy"
-INFERENCE_OPTIONS = ("features.", "embeddings.", "model.", "attention.", "pooling.", "post.", "train.clip_seconds")
+INFERENCE_OPTIONS = (
+    "features.",
+    "embeddings.",
+    "model.",
+    "attention.",
+    "pooling.",
+    "post.",
+    "train.clip_seconds",
+)
 
 
 def model_bytes(weights: Path, description: dict[str, Any]) -> bytes:
@@ -49,7 +57,11 @@ def read_description(path: Path) -> dict[str, Any]:
             description = json.loads(file.metadata()[METADATA_KEY])
         newer = description["format_version"] > FORMAT_VERSION
     except (OSError, safetensors.SafetensorError, TypeError, KeyError, ValueError) as error:
-        reason = "no such file" if not path.exists() else "not a model that 'sedstudy export' wrote, or a damaged one"
+        reason = (
+            "no such file"
+            if not path.exists()
+            else "not a model that 'sedstudy export' wrote, or a damaged one"
+        )
         raise InputError(f"{path}: {reason}.") from error
     if newer:
         raise InputError(
@@ -91,8 +103,12 @@ class Model:
         self._processor = POST.build(self.settings, self._framing.frame_seconds)
         self._mel, self._embedding = input_options(self.settings)
         self._embedding_width = description["sizes"]["embedding"]
-        self._encoder = None if self._embedding.source in (NONE, ARRAYS) else Encoder(self._embedding)
-        if self._encoder and not is_same_origin(description["embedding_origin"], self._encoder.origin):
+        self._encoder = (
+            None if self._embedding.source in (NONE, ARRAYS) else Encoder(self._embedding)
+        )
+        if self._encoder and not is_same_origin(
+            description["embedding_origin"], self._encoder.origin
+        ):
             raise InputError(
                 f"The encoder '{self._embedding.source}' has other weights than the model was trained with."
             )
@@ -114,15 +130,21 @@ class Model:
                     f"{embeddings}: its embeddings are {rows.shape[1]} wide, and the model's {self._embedding_width}."
                 )
         raw = score_recordings(
-            self._detector, self._framing, [Recording(_spooled(mel_blocks(path, self._mel)), rows, duration)]
+            self._detector,
+            self._framing,
+            [Recording(_spooled(mel_blocks(path, self._mel)), rows, duration)],
         )
         frames = raw.scores.frames
-        scores = FrameScores(frames, process_all(self._processor, frames, raw.scores.values, raw.tags, self._post))
+        scores = FrameScores(
+            frames, process_all(self._processor, frames, raw.scores.values, raw.tags, self._post)
+        )
         events = [
             (onset / SECOND, offset / SECOND, self.classes[label])
             for _, onset, offset, label in rows_of(scores.detect(self.thresholds))
         ]
-        times = pd.DataFrame({"onset": frames.edges[:-1] / SECOND, "offset": frames.edges[1:] / SECOND})
+        times = pd.DataFrame(
+            {"onset": frames.edges[:-1] / SECOND, "offset": frames.edges[1:] / SECOND}
+        )
         return Prediction(
             pd.DataFrame(events, columns=["onset", "offset", "event_label"]),
             pd.concat([times, pd.DataFrame(scores.values.T, columns=self.classes)], axis=1),

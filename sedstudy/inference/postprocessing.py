@@ -35,7 +35,9 @@ class PostProcessor:
         raise NotImplementedError
 
 
-def process_class(processor: PostProcessor, frames: Frames, scores: Floats, tags: Floats, choice: Choice) -> Floats:
+def process_class(
+    processor: PostProcessor, frames: Frames, scores: Floats, tags: Floats, choice: Choice
+) -> Floats:
     processed = np.empty_like(scores)
     for _, indexes in frames.by_length():
         processed[indexes] = processor.process(scores[indexes], tags[indexes], choice)
@@ -43,9 +45,15 @@ def process_class(processor: PostProcessor, frames: Frames, scores: Floats, tags
 
 
 def process_all(
-    processor: PostProcessor, frames: Frames, scores: Floats, tags: Floats, choices: Sequence[Choice]
+    processor: PostProcessor,
+    frames: Frames,
+    scores: Floats,
+    tags: Floats,
+    choices: Sequence[Choice],
 ) -> Floats:
-    return np.stack([process_class(processor, frames, *one) for one in zip(scores, tags, choices, strict=True)])
+    return np.stack(
+        [process_class(processor, frames, *one) for one in zip(scores, tags, choices, strict=True)]
+    )
 
 
 def median_filter(scores: Floats, frames: int) -> Floats:
@@ -54,13 +62,17 @@ def median_filter(scores: Floats, frames: int) -> Floats:
         return scores
     # scipy's filter is many times quicker on one long row than on a matrix.
     padded = np.pad(scores, ((0, 0), (frames // 2, frames // 2)), "symmetric")
-    return scipy.ndimage.median_filter(padded.ravel(), frames).reshape(padded.shape)[:, frames // 2 : -(frames // 2)]
+    return scipy.ndimage.median_filter(padded.ravel(), frames).reshape(padded.shape)[
+        :, frames // 2 : -(frames // 2)
+    ]
 
 
 class Median(PostProcessor):
     @dataclass
     class Options:
-        frames: int = option(7, "The median filter's length. 1 leaves the scores as they are.", ge=1, le=10_001)
+        frames: int = option(
+            7, "The median filter's length. 1 leaves the scores as they are.", ge=1, le=10_001
+        )
 
     def process(self, scores: Floats, tags: Floats, choice: Choice) -> Floats:
         return median_filter(scores, self.options.frames)
@@ -79,11 +91,17 @@ class Tuned(PostProcessor):
     JOIN_DEPTHS = (0.15, 0.3, 0.5)
 
     def choices(self) -> list[Choice]:
-        lengths = dict.fromkeys(int(seconds / self.frame_seconds) // 2 * 2 + 1 for seconds in self.MEDIAN_SECONDS)
+        lengths = dict.fromkeys(
+            int(seconds / self.frame_seconds) // 2 * 2 + 1 for seconds in self.MEDIAN_SECONDS
+        )
         choices: list[Choice] = [{"median": length} for length in lengths]
         if self.options.boxes:
-            steps = dict.fromkeys(max(round(seconds / self.frame_seconds / 2), 1) for seconds in self.STEP_SECONDS)
-            choices += [{"step": step, "join": depth} for step in steps for depth in self.JOIN_DEPTHS]
+            steps = dict.fromkeys(
+                max(round(seconds / self.frame_seconds / 2), 1) for seconds in self.STEP_SECONDS
+            )
+            choices += [
+                {"step": step, "join": depth} for step in steps for depth in self.JOIN_DEPTHS
+            ]
         return choices + [choice | {"tags": True} for choice in choices if self.options.tags]
 
     def process(self, scores: Floats, tags: Floats, choice: Choice) -> Floats:
@@ -93,7 +111,9 @@ class Tuned(PostProcessor):
             # Imported here, so that checking a space does not wait for numba.
             from sedstudy.inference.boxes import bounding_boxes
 
-            scores = bounding_boxes(np.ascontiguousarray(scores, dtype=np.float32), choice["step"], choice["join"])
+            scores = bounding_boxes(
+                np.ascontiguousarray(scores, dtype=np.float32), choice["step"], choice["join"]
+            )
         return scores * tags if choice.get("tags") else scores
 
 

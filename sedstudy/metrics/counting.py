@@ -46,10 +46,14 @@ def event_counts(truth: Spans, detections: Spans) -> Counts:
     rows, columns = np.repeat(np.arange(truth.size), near), _ranges(first, near)
     gap = np.abs(truth_line.offsets[rows] - found.offsets[columns])
     length = (truth.offsets - truth.onsets)[rows]
-    fits = (gap <= COLLAR) | (gap * OFFSET_COLLAR_SHARE.denominator <= length * OFFSET_COLLAR_SHARE.numerator)
+    fits = (gap <= COLLAR) | (
+        gap * OFFSET_COLLAR_SHARE.denominator <= length * OFFSET_COLLAR_SHARE.numerator
+    )
     hits = 0
     if fits.any():
-        pairs = sparse.csr_matrix((np.ones(fits.sum()), (rows[fits], columns[fits])), (truth.size, detections.size))
+        pairs = sparse.csr_matrix(
+            (np.ones(fits.sum()), (rows[fits], columns[fits])), (truth.size, detections.size)
+        )
         hits = int((maximum_bipartite_matching(pairs) >= 0).sum())
     return Counts(hits, detections.size - hits, truth.size - hits)
 
@@ -91,7 +95,9 @@ def _time_before(spans: Spans, times: Ints) -> Ints:
 def active_segments(spans: Spans, segment: int) -> Ints:
     """A sorted key for each (clip, segment) that the spans touch."""
     first = spans.onsets // segment
-    return np.unique(_ranges((spans.clips << CLIP_SHIFT) + first, -(-spans.offsets // segment) - first))
+    return np.unique(
+        _ranges((spans.clips << CLIP_SHIFT) + first, -(-spans.offsets // segment) - first)
+    )
 
 
 def set_counts(truth: Ints, found: Ints) -> Counts:
@@ -113,12 +119,16 @@ def _ranges(firsts: Ints, lengths: Ints) -> Ints:
 
 def _on_one_line(first: Spans, second: Spans) -> tuple[Spans, Spans]:
     """Lays the clips end to end, further apart than any collar, so that one search serves them all."""
-    room = np.zeros(max(first.clips.max(initial=0), second.clips.max(initial=0)) + 1, dtype=np.int64)
+    room = np.zeros(
+        max(first.clips.max(initial=0), second.clips.max(initial=0)) + 1, dtype=np.int64
+    )
     for spans in (first, second):
         np.maximum.at(room, spans.clips, spans.offsets + SECOND)
     origins = np.cumsum(room) - room
 
     def shift(spans: Spans) -> Spans:
-        return Spans(spans.clips, spans.onsets + origins[spans.clips], spans.offsets + origins[spans.clips])
+        return Spans(
+            spans.clips, spans.onsets + origins[spans.clips], spans.offsets + origins[spans.clips]
+        )
 
     return shift(first), shift(second)

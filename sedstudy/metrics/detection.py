@@ -33,7 +33,10 @@ def _count(family: str, truth: Truth, events: Spans, detections: Spans, segment:
 
 def score_detections(truth: Truth, detections: Events, segment: int) -> Scores:
     counts = {
-        family: [_count(family, truth, *pair, segment) for pair in zip(truth.events, detections, strict=True)]
+        family: [
+            _count(family, truth, *pair, segment)
+            for pair in zip(truth.events, detections, strict=True)
+        ]
         for family in ("event", "intersection", "segment", "clip")
     }
     scores = Scores({}, {})
@@ -42,9 +45,14 @@ def score_detections(truth: Truth, detections: Events, segment: int) -> Scores:
         if name == "segment_er_micro":
             scores.metrics[name] = _segment_error_rate(truth, detections, segment)
         elif name.endswith("_micro"):
-            scores.metrics[name] = getattr(Counts(*map(sum, zip(*counts[family], strict=True))), measure)
+            scores.metrics[name] = getattr(
+                Counts(*map(sum, zip(*counts[family], strict=True))), measure
+            )
         else:
-            values = {truth.classes[label]: getattr(counts[family][label], measure) for label in truth.present}
+            values = {
+                truth.classes[label]: getattr(counts[family][label], measure)
+                for label in truth.present
+            }
             scores.per_class[name] = values
             scores.metrics[name] = sum(values.values()) / len(values)
     return scores
@@ -54,20 +62,31 @@ def _segment_error_rate(truth: Truth, detections: Events, segment: int) -> float
     """A miss and a false alarm in one segment are one substitution, so a segment's errors are the larger count."""
     true = [counting.active_segments(spans, segment) for spans in truth.events]
     found = [counting.active_segments(spans, segment) for spans in detections]
-    missed = np.concatenate([np.setdiff1d(a, b, assume_unique=True) for a, b in zip(true, found, strict=True)])
-    false = np.concatenate([np.setdiff1d(b, a, assume_unique=True) for a, b in zip(true, found, strict=True)])
+    missed = np.concatenate(
+        [np.setdiff1d(a, b, assume_unique=True) for a, b in zip(true, found, strict=True)]
+    )
+    false = np.concatenate(
+        [np.setdiff1d(b, a, assume_unique=True) for a, b in zip(true, found, strict=True)]
+    )
     keys, index = np.unique(np.concatenate([missed, false]), return_inverse=True)
-    per_segment = [np.bincount(part, minlength=len(keys)) for part in np.split(index, [len(missed)])]
+    per_segment = [
+        np.bincount(part, minlength=len(keys)) for part in np.split(index, [len(missed)])
+    ]
     return int(np.maximum(*per_segment).sum()) / sum(map(len, true))
 
 
-def tune_threshold(metric: str, truth: Truth, label: int, frames: Frames, scores: Floats, segment: int) -> float:
+def tune_threshold(
+    metric: str, truth: Truth, label: int, frames: Frames, scores: Floats, segment: int
+) -> float:
     """The class's best threshold for `metric`."""
     events = truth.events[label]
     if not events.size:
         return 0.5
     merits = np.array(
-        [_merit(metric, truth, events, frames.detect(scores, level), segment) for level in THRESHOLD_GRID]
+        [
+            _merit(metric, truth, events, frames.detect(scores, level), segment)
+            for level in THRESHOLD_GRID
+        ]
     )
     best = np.flatnonzero(merits == merits.max())
     # The middle of a tie is the least likely to fall off its edge on other data.
@@ -84,10 +103,19 @@ def best_merits(
     subsets: Sequence[NDArray[np.bool_]],
 ) -> list[float]:
     """On each subset of the clips, the class's merit at the best of a few thresholds."""
-    events, candidates = truth.events[label], [frames.detect(scores, level) for level in THRESHOLD_GRID[9::10]]
+    events, candidates = (
+        truth.events[label],
+        [frames.detect(scores, level) for level in THRESHOLD_GRID[9::10]],
+    )
     return [
         max(
-            _merit(metric, truth, events.where(among[events.clips]), found.where(among[found.clips]), segment)
+            _merit(
+                metric,
+                truth,
+                events.where(among[events.clips]),
+                found.where(among[found.clips]),
+                segment,
+            )
             for found in candidates
         )
         for among in subsets

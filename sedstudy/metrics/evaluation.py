@@ -38,7 +38,10 @@ class Evaluation:
         return {
             name: {
                 "overall": roc.overall.at(rates).round(4).tolist(),
-                "per_class": {label: curve.at(rates).round(4).tolist() for label, curve in roc.per_class.items()},
+                "per_class": {
+                    label: curve.at(rates).round(4).tolist()
+                    for label, curve in roc.per_class.items()
+                },
             }
             for name, roc in self.curves.items()
         }

@@ -85,7 +85,10 @@ class Truth:
 
     @property
     def merged_count(self) -> int:
-        return sum(before.size - after.size for before, after in zip(self.as_written, self.events, strict=True))
+        return sum(
+            before.size - after.size
+            for before, after in zip(self.as_written, self.events, strict=True)
+        )
 
     @functools.cached_property
     def present(self) -> list[int]:
@@ -98,13 +101,25 @@ class Truth:
 
     @functools.cached_property
     def class_hours(self) -> Floats:
-        return np.array([(spans.offsets - spans.onsets).sum(dtype=np.float64) / HOUR for spans in self.events])
+        return np.array(
+            [(spans.offsets - spans.onsets).sum(dtype=np.float64) / HOUR for spans in self.events]
+        )
 
     def to_json(self) -> dict[str, Any]:
         durations, events = self.durations.tolist(), rows_of(self.as_written)
-        return {"clips": list(self.clips), "nanoseconds": durations, "classes": list(self.classes), "events": events}
+        return {
+            "clips": list(self.clips),
+            "nanoseconds": durations,
+            "classes": list(self.classes),
+            "events": events,
+        }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Truth":
         events = events_from_rows(stored["events"], len(stored["classes"]))
-        return cls(stored["clips"], np.array(stored["nanoseconds"], dtype=np.int64), stored["classes"], events)
+        return cls(
+            stored["clips"],
+            np.array(stored["nanoseconds"], dtype=np.int64),
+            stored["classes"],
+            events,
+        )

@@ -17,12 +17,16 @@ class ExactPsds:
         self.truth = truth
         self._layout = _lay_out(truth, frames)
         size = frames.starts[-1] + 1
-        self._buffers = Changes(np.empty(size), np.empty(size), np.empty(size, np.int64), np.empty(size, np.int64))
+        self._buffers = Changes(
+            np.empty(size), np.empty(size), np.empty(size, np.int64), np.empty(size, np.int64)
+        )
 
     def roc(self, values: Floats, scenario: Scenario) -> Roc:
         """`values` is (class, frame)."""
         curves = {
-            self.truth.classes[label]: self.curve(label, self.changes(label, values[label], scenario))
+            self.truth.classes[label]: self.curve(
+                label, self.changes(label, values[label], scenario)
+            )
             for label in self.truth.present
         }
         return Roc.combine(curves, scenario)
@@ -32,10 +36,14 @@ class ExactPsds:
         tenths = (int(scenario.dtc * 10), int(scenario.gtc * 10), int(scenario.cttc * 10))
         cross_costs = cross_trigger_rates(self.truth, scenario) * self.truth.hours
         scores = np.ascontiguousarray(scores, dtype=np.float64)
-        written = sweep.change_points(scores, self._layout, label, tenths, cross_costs, self._buffers)
+        written = sweep.change_points(
+            scores, self._layout, label, tenths, cross_costs, self._buffers
+        )
         return Changes._make(buffer[:written] for buffer in self._buffers)
 
-    def curve(self, label: int, changes: Changes, among: NDArray[np.bool_] | None = None) -> Staircase:
+    def curve(
+        self, label: int, changes: Changes, among: NDArray[np.bool_] | None = None
+    ) -> Staircase:
         """The class's curve on all clips, or on those that `among` marks."""
         among = np.ones(len(self.truth.clips), dtype=bool) if among is None else among
         hours = self.truth.durations[among].sum(dtype=np.float64) / HOUR
@@ -53,7 +61,9 @@ def _lay_out(truth: Truth, frames: Frames) -> sweep.Layout:
     clips, onsets, offsets = (np.concatenate(column) for column in zip(*truth.events, strict=True))
     labels = np.repeat(np.arange(len(truth.classes)), [spans.size for spans in truth.events])
     order = np.argsort(clips, kind="stable")
-    pairs, first_event = np.unique(clips[order] * len(truth.classes) + labels[order], return_index=True)
+    pairs, first_event = np.unique(
+        clips[order] * len(truth.classes) + labels[order], return_index=True
+    )
     pair_clip, pair_class = np.divmod(pairs, len(truth.classes))
     first_coverage = np.append(0, np.cumsum(np.diff(frames.starts)[pair_clip] + 1))
     layout = sweep.Layout(

@@ -29,16 +29,22 @@ class Frames:
         return cls(np.cumsum([0, *(len(clip) - 1 for clip in edges)]), np.concatenate(edges))
 
     @classmethod
-    def regular(cls, counts: Sequence[int], frame_seconds: float, durations: Sequence[int]) -> "Frames":
+    def regular(
+        cls, counts: Sequence[int], frame_seconds: float, durations: Sequence[int]
+    ) -> "Frames":
         """Frames of one length, but for each clip's last, which ends where the clip does."""
         onsets = np.rint(np.arange(max(counts)) * frame_seconds * ticks(1)).astype(np.int64)
-        return cls.from_edges([np.append(onsets[:count], end) for count, end in zip(counts, durations, strict=True)])
+        return cls.from_edges(
+            [np.append(onsets[:count], end) for count, end in zip(counts, durations, strict=True)]
+        )
 
     def edges_of(self, clip: int) -> Ints:
         return self.edges[self.starts[clip] + clip : self.starts[clip + 1] + clip + 1]
 
     def indexes_of(self, clips: Sequence[int] | Ints) -> Ints:
-        return np.concatenate([np.arange(self.starts[clip], self.starts[clip + 1]) for clip in clips])
+        return np.concatenate(
+            [np.arange(self.starts[clip], self.starts[clip + 1]) for clip in clips]
+        )
 
     def by_length(self) -> Iterator[tuple[Ints, Ints]]:
         """The clips of each length, with their frames' indexes as a (clip, frame) matrix."""
@@ -59,7 +65,10 @@ class Frames:
         continues = np.zeros(len(active) + 1, dtype=bool)
         continues[1:-1] = active[1:] & active[:-1]
         continues[self.starts] = False
-        first, last = np.flatnonzero(active & ~continues[:-1]), np.flatnonzero(active & ~continues[1:])
+        first, last = (
+            np.flatnonzero(active & ~continues[:-1]),
+            np.flatnonzero(active & ~continues[1:]),
+        )
         clips = self.clip_of_frame[first]
         return Spans(clips, self.edges[first + clips], self.edges[last + clips + 1])
 
@@ -71,7 +80,10 @@ class FrameScores:
     """(class, frame)"""
 
     def detect(self, thresholds: Sequence[float]) -> Events:
-        return [self.frames.detect(row, threshold) for row, threshold in zip(self.values, thresholds, strict=True)]
+        return [
+            self.frames.detect(row, threshold)
+            for row, threshold in zip(self.values, thresholds, strict=True)
+        ]
 
     def of_clip(self, clip: int) -> Floats:
         """(frame, class)"""

@@ -31,5 +31,9 @@ def better_direction(name: str) -> str:
 
 def threshold_metric(objectives: Iterable[str]) -> str | None:
     """The first objective that a threshold can be tuned for."""
-    tunable = (name for name in objectives if name in DETECTION_METRICS and family_and_measure(name)[1] in ("f1", "er"))
+    tunable = (
+        name
+        for name in objectives
+        if name in DETECTION_METRICS and family_and_measure(name)[1] in ("f1", "er")
+    )
     return next(tunable, None)

@@ -51,14 +51,18 @@ def operating_points(scores: FrameScores) -> list[Events]:
     return [scores.detect([threshold] * len(scores.values)) for threshold in OPERATING_THRESHOLDS]
 
 
-def second_opinion(truth: Truth, points: Sequence[Events], detections: Events | None, segment: float) -> list[Opinion]:
+def second_opinion(
+    truth: Truth, points: Sequence[Events], detections: Events | None, segment: float
+) -> list[Opinion]:
     """PSDS on `points`, if there are any, and the other metrics on `detections`."""
     ours, opinions = Evaluation(), []
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         if points:
             ours.add_operating_points(truth, points)
             for name in SCENARIOS:
-                opinions += _compare(ours, [name], truth, points, partial(_psds, name, truth, points))
+                opinions += _compare(
+                    ours, [name], truth, points, partial(_psds, name, truth, points)
+                )
         if detections is not None:
             ours.add_detections(truth, detections, segment)
             tool = partial(_intersection_f1, truth, detections)
@@ -80,7 +84,10 @@ def _compare(
     def unchecked(reason: str) -> list[Opinion]:
         return [Opinion(name, ours.metrics[name], None, "unchecked", [reason]) for name in names]
 
-    per_clip = (np.bincount(np.concatenate([spans.clips for spans in (*events, *truth.events)])) for events in points)
+    per_clip = (
+        np.bincount(np.concatenate([spans.clips for spans in (*events, *truth.events)]))
+        for events in points
+    )
     if max(int(counts @ counts) for counts in per_clip) > MAX_PAIRS:
         return unchecked("too many events per clip for the official tool")
     by_psds_eval = names[0].startswith(("psds", "intersection"))
@@ -108,7 +115,11 @@ def _compare(
             name,
             ours.metrics[name],
             as_is[name] if math.isfinite(as_is[name]) else None,
-            "fault" if not _same(latest[name], ours.metrics[name]) else "explained" if reasons[name] else "agrees",
+            "fault"
+            if not _same(latest[name], ours.metrics[name])
+            else "explained"
+            if reasons[name]
+            else "agrees",
             reasons[name],
         )
         for name in names
@@ -121,7 +132,8 @@ def _same(first: float, second: float) -> bool:
 
 def _overlap(events: Events) -> bool:
     return any(
-        ((spans.clips[1:] == spans.clips[:-1]) & (spans.onsets[1:] < spans.offsets[:-1])).any() for spans in events
+        ((spans.clips[1:] == spans.clips[:-1]) & (spans.onsets[1:] < spans.offsets[:-1])).any()
+        for spans in events
     )
 
 
@@ -151,10 +163,15 @@ def _psds_evaluator(truth: Truth, criteria: Sequence[float], rules: Rules) -> An
     from psds_eval import PSDSEval
 
     durations = pd.DataFrame(
-        {"filename": [f"clip {clip}" for clip in range(len(truth.clips))], "duration": truth.durations / _unit(rules)}
+        {
+            "filename": [f"clip {clip}" for clip in range(len(truth.clips))],
+            "duration": truth.durations / _unit(rules),
+        }
     )
     nudged = [criterion - NUDGE * ("decimal" in rules) for criterion in criteria]
-    evaluator = PSDSEval(*nudged, ground_truth=_table(_true_events(truth, rules), rules), metadata=durations)
+    evaluator = PSDSEval(
+        *nudged, ground_truth=_table(_true_events(truth, rules), rules), metadata=durations
+    )
     evaluator.nseconds *= SECOND / _unit(rules)
     return evaluator
 
@@ -176,13 +193,17 @@ def _intersection_f1(truth: Truth, detections: Events, rules: Rules) -> dict[str
     from psds_eval import PSDSEvalError
 
     try:
-        per_class = _psds_evaluator(truth, [0.5, 0.5, 0.3], rules).compute_macro_f_score(_table(detections, rules))[1]
+        per_class = _psds_evaluator(truth, [0.5, 0.5, 0.3], rules).compute_macro_f_score(
+            _table(detections, rules)
+        )[1]
     except PSDSEvalError:
         return {"intersection_f1": math.nan}
     return {"intersection_f1": _mean(list(per_class.values()), rules)}
 
 
-def _sed_eval(names: Sequence[str], truth: Truth, detections: Events, segment: float, rules: Rules) -> dict[str, float]:
+def _sed_eval(
+    names: Sequence[str], truth: Truth, detections: Events, segment: float, rules: Rules
+) -> dict[str, float]:
     from sed_eval import sound_event
 
     second = SECOND / _unit(rules)
@@ -190,9 +211,13 @@ def _sed_eval(names: Sequence[str], truth: Truth, detections: Events, segment: f
     labels = [f"class {label}" for label in used]
     if names[0].startswith("event"):
         share = 0.2 + NUDGE * ("decimal" in rules)
-        tool = sound_event.EventBasedMetrics(labels, t_collar=0.2 * second, percentage_of_length=share)
+        tool = sound_event.EventBasedMetrics(
+            labels, t_collar=0.2 * second, percentage_of_length=share
+        )
     else:
-        tool = sound_event.SegmentBasedMetrics(labels, time_resolution=round(segment * second, 0 if second > 1 else 9))
+        tool = sound_event.SegmentBasedMetrics(
+            labels, time_resolution=round(segment * second, 0 if second > 1 else 9)
+        )
     true, found = (
         {clip: rows.to_dict("records") for clip, rows in _table(events, rules).groupby("filename")}
         for events in (_true_events(truth, rules), detections)

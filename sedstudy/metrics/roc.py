@@ -62,15 +62,21 @@ class Roc:
         rates = np.unique(np.concatenate([curve.rates for curve in curves]))
         # Class by class, so that memory does not grow with classes times steps.
         mean = sum((curve.at(rates) for curve in curves), np.zeros(len(rates))) / len(curves)
-        variance = sum(((curve.at(rates) - mean) ** 2 for curve in curves), np.zeros(len(rates))) / len(curves)
-        return cls(Staircase(rates, np.maximum(mean - scenario.alpha_st * np.sqrt(variance), 0)), per_class)
+        variance = sum(
+            ((curve.at(rates) - mean) ** 2 for curve in curves), np.zeros(len(rates))
+        ) / len(curves)
+        return cls(
+            Staircase(rates, np.maximum(mean - scenario.alpha_st * np.sqrt(variance), 0)), per_class
+        )
 
 
 def cross_trigger_rates(truth: Truth, scenario: Scenario) -> Floats:
     """What one cross-trigger on each class adds to another class's effective rate."""
     rates = np.zeros(len(truth.classes))
     if len(truth.present) > 1:
-        rates[truth.present] = scenario.alpha_ct / (len(truth.present) - 1) / truth.class_hours[truth.present]
+        rates[truth.present] = (
+            scenario.alpha_ct / (len(truth.present) - 1) / truth.class_hours[truth.present]
+        )
     return rates
 
 
@@ -80,12 +86,17 @@ def roc_from_operating_points(truth: Truth, points: Sequence[Events], scenario: 
     for label in truth.present:
         rates, recalls = [], []
         for detections in points:
-            hits, rejected = counting.intersect(truth.events[label], detections[label], scenario.dtc, scenario.gtc)
+            hits, rejected = counting.intersect(
+                truth.events[label], detections[label], scenario.dtc, scenario.gtc
+            )
             rate = counting.starting_in_clip(rejected, truth.durations) / truth.hours
             for other in np.flatnonzero(cross_rates):
                 # Cross-triggers only raise the rate, and past the range it no longer matters.
                 if other != label and rate < MAX_RATE:
-                    rate += cross_rates[other] * counting.covered(rejected, truth.events[other], scenario.cttc).sum()
+                    rate += (
+                        cross_rates[other]
+                        * counting.covered(rejected, truth.events[other], scenario.cttc).sum()
+                    )
             rates.append(rate)
             recalls.append(hits / truth.events[label].size)
         per_class[truth.classes[label]] = Staircase.best_of(np.array(rates), np.array(recalls))

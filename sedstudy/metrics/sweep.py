@@ -68,7 +68,17 @@ def change_points(
 
     `tenths` is DTC, GTC and CTTC in tenths. A false alarm costs 1, and `cross_costs[k]` more if it triggers on class k.
     """
-    starts, all_edges, first_pair, pair_class, first_event, onsets, offsets, first_coverage, coverage = layout
+    (
+        starts,
+        all_edges,
+        first_pair,
+        pair_class,
+        first_event,
+        onsets,
+        offsets,
+        first_coverage,
+        coverage,
+    ) = layout
     out_scores, out_costs, out_hits, out_clips = out
     dtc, gtc, cttc = tenths
     counts_cross = cross_costs.any()
@@ -90,18 +100,26 @@ def change_points(
         else:
             for stop in range(len(values) + 1):
                 right_cost = 0.0
-                while depth > 0 and (stop == len(values) or values[stop] < values[stack[depth - 1]]):
+                while depth > 0 and (
+                    stop == len(values) or values[stop] < values[stack[depth - 1]]
+                ):
                     depth -= 1
                     frame, start = stack[depth], stack[depth - 1] + 1 if depth > 0 else 0
                     length = edges[stop] - edges[start]
                     overlap = (
-                        coverage[first_coverage[own] + stop] - coverage[first_coverage[own] + start] if own >= 0 else 0
+                        coverage[first_coverage[own] + stop] - coverage[first_coverage[own] + start]
+                        if own >= 0
+                        else 0
                     )
                     cost = 0.0 if 10 * overlap >= dtc * length else 1.0
                     if cost > 0 and crosses:
                         for pair in range(first_pair[clip], first_pair[clip + 1]):
                             at = first_coverage[pair]
-                            if pair != own and 10 * (coverage[at + stop] - coverage[at + start]) >= cttc * length:
+                            if (
+                                pair != own
+                                and 10 * (coverage[at + stop] - coverage[at + start])
+                                >= cttc * length
+                            ):
                                 cost += cross_costs[pair_class[pair]]
                     costs[frame] = cost - left_costs[depth] - right_cost
                     if overlap > 0:
@@ -126,7 +144,9 @@ def change_points(
                     depth += 1
         if move_count:
             events = slice(first_event[own], first_event[own + 1])
-            _count_hits(values, edges, moves[:move_count], onsets[events], offsets[events], gtc, hits)
+            _count_hits(
+                values, edges, moves[:move_count], onsets[events], offsets[events], gtc, hits
+            )
         for frame in range(len(values)):
             out_scores[written], out_costs[written] = values[frame], costs[frame]
             out_hits[written], out_clips[written] = hits[frame], clip
@@ -146,7 +166,9 @@ def _count_peaks(values: Floats, costs: Floats) -> None:
 
 
 @numba.njit(cache=True)
-def _count_hits(values: Floats, edges: Ints, moves: Ints, onsets: Ints, offsets: Ints, gtc: int, hits: Ints) -> None:
+def _count_hits(
+    values: Floats, edges: Ints, moves: Ints, onsets: Ints, offsets: Ints, gtc: int, hits: Ints
+) -> None:
     """Replays, from the highest score down, the moves that give true time to passing detections or take it away."""
     found = np.zeros(len(onsets), np.int64)
     for index in np.argsort(-values[moves[:, 1]], kind="mergesort"):
@@ -166,7 +188,9 @@ def _count_hits(values: Floats, edges: Ints, moves: Ints, onsets: Ints, offsets:
 
 
 @numba.njit(cache=True)
-def worth_sorting(changes: Changes, among: NDArray[np.bool_], max_cost: float) -> tuple[Floats, Floats, Ints]:
+def worth_sorting(
+    changes: Changes, among: NDArray[np.bool_], max_cost: float
+) -> tuple[Floats, Floats, Ints]:
     """The (score, cost, hits) of the changes in the clips that `among` marks, with most of them summed up.
 
     At most thresholds the cost is far out of range. So the scores fall into buckets by their leading bits, and a bucket

@@ -35,7 +35,12 @@ class ClassAttention(_LinearAttention):
 
 class TimeAttention(_LinearAttention):
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
-        return self.linear(hidden).masked_fill(~mask[..., None], -torch.inf).softmax(1).clamp(SMALLEST_WEIGHT, 1)
+        return (
+            self.linear(hidden)
+            .masked_fill(~mask[..., None], -torch.inf)
+            .softmax(1)
+            .clamp(SMALLEST_WEIGHT, 1)
+        )
 
 
 ATTENTION = Slot(

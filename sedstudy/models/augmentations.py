@@ -42,21 +42,29 @@ class Mixup(Augmentation):
         strong_share, weak_share = random.beta(self.options.alpha, self.options.alpha, 2).tolist()
         order = np.concatenate([random.permutation(strong), strong + random.permutation(weak)])
         partners, hosts = _beside(order, batch.mask), _beside(np.argsort(order), batch.mask)
-        shares = _beside(np.repeat([strong_share, weak_share], [strong, weak]), batch.mask)[:, None, None]
+        shares = _beside(np.repeat([strong_share, weak_share], [strong, weak]), batch.mask)[
+            :, None, None
+        ]
         mixed = len(order)
 
         def blend(values: Tensor) -> Tensor:
             return torch.lerp(values[partners], values[:mixed], shares)
 
         heard = batch.mask[:mixed, :, None]
-        linear = (batch.decibels[:mixed] * NEPERS_PER_DECIBEL).exp() * heard.repeat_interleave(_time_pool(batch), 1)
+        linear = (batch.decibels[:mixed] * NEPERS_PER_DECIBEL).exp() * heard.repeat_interleave(
+            _time_pool(batch), 1
+        )
         decibels = (blend(linear).log() / NEPERS_PER_DECIBEL).clamp_min(SILENCE)
         embeddings = batch.embeddings
         if embeddings is not None:
             embeddings = torch.cat([blend(embeddings[:mixed] * heard), embeddings[mixed:]])
         # A guest's annotations together count as its share of the host's, however many of each there are.
-        per_clip = batch.label_shares.new_zeros(mixed).index_add_(0, batch.label_clips, batch.label_shares)
-        guest_shares = batch.label_shares * per_clip[hosts[batch.label_clips]] / per_clip[batch.label_clips]
+        per_clip = batch.label_shares.new_zeros(mixed).index_add_(
+            0, batch.label_clips, batch.label_shares
+        )
+        guest_shares = (
+            batch.label_shares * per_clip[hosts[batch.label_clips]] / per_clip[batch.label_clips]
+        )
         # Annotations stay apart, each with its clip's share and its own annotator. For a loss that is linear
         # in the target this equals soft labels, and it never puts one annotator's labels under another's layer.
         return replace(
@@ -67,7 +75,9 @@ class Mixup(Augmentation):
             labels=batch.labels.repeat(2, 1, 1),
             label_clips=torch.cat([batch.label_clips, hosts[batch.label_clips]]),
             label_annotators=batch.label_annotators.repeat(2),
-            label_shares=torch.cat([batch.label_shares * strong_share, guest_shares * (1 - strong_share)]),
+            label_shares=torch.cat(
+                [batch.label_shares * strong_share, guest_shares * (1 - strong_share)]
+            ),
             tags=torch.lerp(batch.tags[partners[strong:] - strong], batch.tags, weak_share),
         )
 
@@ -78,19 +88,26 @@ class TimeShift(Augmentation):
     @dataclass
     class Options:
         probability: float = option(0.0, "The share of batches that are shifted.", ge=0, le=1)
-        share: float = option(0.5, "The largest shift either way, as a share of the clip.", gt=0, le=0.5)
+        share: float = option(
+            0.5, "The largest shift either way, as a share of the clip.", gt=0, le=0.5
+        )
 
     def forward(self, batch: Batch, random: np.random.Generator) -> Batch:
         lengths = batch.mask.sum(1, keepdim=True)
         shifts = (
-            _beside(random.uniform(-1, 1, (len(lengths), 1)) * self.options.share, lengths).mul(lengths).round().long()
+            _beside(random.uniform(-1, 1, (len(lengths), 1)) * self.options.share, lengths)
+            .mul(lengths)
+            .round()
+            .long()
         )
         frames = torch.arange(batch.mask.shape[1], device=lengths.device)
         source = torch.where(batch.mask, (frames - shifts) % lengths, frames)
 
         def rotate(values: Tensor, order: Tensor) -> Tensor:
             by_frame = values.unflatten(1, (len(frames), -1))
-            return by_frame[torch.arange(len(order), device=order.device)[:, None], order].flatten(1, 2)
+            return by_frame[torch.arange(len(order), device=order.device)[:, None], order].flatten(
+                1, 2
+            )
 
         return replace(
             batch,
@@ -104,7 +121,9 @@ def _stretches(random: np.random.Generator, share: float, positions: Tensor) -> 
     """One random stretch per clip, among `positions` from 0 to 1."""
     widths = random.uniform(0, share, (len(positions), 1))
     starts = random.uniform(0, 1 - widths)
-    return (positions >= _beside(starts, positions)) & (positions < _beside(starts + widths, positions))
+    return (positions >= _beside(starts, positions)) & (
+        positions < _beside(starts + widths, positions)
+    )
 
 
 def _quietest(batch: Batch) -> Tensor:
@@ -123,11 +142,17 @@ class TimeMask(Augmentation):
 
     def forward(self, batch: Batch, random: np.random.Generator) -> Batch:
         frames = torch.arange(batch.mask.shape[1], device=batch.mask.device) + 0.5
-        hidden = _stretches(random, self.options.share, frames / batch.mask.sum(1, keepdim=True))[..., None]
+        hidden = _stretches(random, self.options.share, frames / batch.mask.sum(1, keepdim=True))[
+            ..., None
+        ]
         return replace(
             batch,
-            decibels=torch.where(hidden.repeat_interleave(_time_pool(batch), 1), _quietest(batch), batch.decibels),
-            embeddings=None if batch.embeddings is None else batch.embeddings.masked_fill(hidden, 0),
+            decibels=torch.where(
+                hidden.repeat_interleave(_time_pool(batch), 1), _quietest(batch), batch.decibels
+            ),
+            embeddings=None
+            if batch.embeddings is None
+            else batch.embeddings.masked_fill(hidden, 0),
             labels=batch.labels.masked_fill(hidden[batch.label_clips], 0),
         )
 
@@ -142,7 +167,9 @@ class FrequencyMask(Augmentation):
         clips, _, mels = batch.decibels.shape
         positions = (torch.arange(mels, device=batch.mask.device) + 0.5) / mels
         hidden = _stretches(random, self.options.share, positions.expand(clips, mels))
-        return replace(batch, decibels=torch.where(hidden[:, None], _quietest(batch), batch.decibels))
+        return replace(
+            batch, decibels=torch.where(hidden[:, None], _quietest(batch), batch.decibels)
+        )
 
 
 class FilterAugment(Augmentation):
@@ -160,7 +187,9 @@ class FilterAugment(Augmentation):
         band_of_mel = (random.uniform(0, mels, (clips, bands - 1, 1)) < np.arange(mels)).sum(1)
         gains = random.uniform(-self.options.decibels, self.options.decibels, (clips, bands))
         return replace(
-            batch, decibels=batch.decibels + _beside(np.take_along_axis(gains, band_of_mel, 1), batch.mask)[:, None]
+            batch,
+            decibels=batch.decibels
+            + _beside(np.take_along_axis(gains, band_of_mel, 1), batch.mask)[:, None],
         )
 
 

@@ -42,4 +42,8 @@ class Batch:
 def to_device(values: NDArray[Any], device: torch.device) -> Tensor:
     """Through pinned memory for a GPU, so that the host goes on without waiting. Doubles become floats."""
     tensor = torch.from_numpy(values.astype(np.float32) if values.dtype == np.float64 else values)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+    return (
+        tensor.pin_memory().to(device, non_blocking=True)
+        if device.type == "cuda"
+        else tensor.to(device)
+    )

@@ -26,7 +26,9 @@ class FrequencyDynamicConvolution(nn.Module):
         )
 
     def forward(self, values: Tensor, valid_share: Tensor | None) -> Tensor:
-        over_time = values.mean(2) if valid_share is None else values.mean(2) / valid_share[:, None, None]
+        over_time = (
+            values.mean(2) if valid_share is None else values.mean(2) / valid_share[:, None, None]
+        )
         mixture = (self.chooser(over_time) / self.temperature).softmax(1)
         bases = self.bases(values).permute(0, 2, 3, 1).unflatten(3, (self.kernels, -1))
         return (bases * mixture.mT[:, None, :, :, None].to(bases.dtype)).sum(3).permute(0, 3, 1, 2)
@@ -36,7 +38,13 @@ class Block(nn.Module):
     """A convolution, then norm, gate, dropout and average pooling, or max pooling, norm, ReLU and dropout."""
 
     def __init__(
-        self, convolution: nn.Module, channels: int, pool: tuple[int, int], gated: bool, rate: float, momentum: float
+        self,
+        convolution: nn.Module,
+        channels: int,
+        pool: tuple[int, int],
+        gated: bool,
+        rate: float,
+        momentum: float,
     ) -> None:
         super().__init__()
         self.convolution = convolution
@@ -54,6 +62,8 @@ class Block(nn.Module):
             return dropout(pooled.relu(), self.rate, self.training).permute(0, 3, 1, 2)
         values = self.norm(values).permute(0, 2, 3, 1)
         if values.device.type == "cpu":
-            return gate_drop_pool(values, self.gate, self.rate if self.training else 0, self.pool).permute(0, 3, 1, 2)
+            return gate_drop_pool(
+                values, self.gate, self.rate if self.training else 0, self.pool
+            ).permute(0, 3, 1, 2)
         values = dropout(self.gate(values) * values.sigmoid(), self.rate, self.training)
         return functional.avg_pool2d(values.permute(0, 3, 1, 2), self.pool)

@@ -20,23 +20,33 @@ class Crnn(Network):
         filters: list[int] = option(
             [16, 32, 64, 128, 128, 128, 128], "Channels of each block.", min_length=1, max_length=32
         )
-        time_pools: list[int] = option([2, 2], "Pooling over time in the first blocks. The others have none.")
+        time_pools: list[int] = option(
+            [2, 2], "Pooling over time in the first blocks. The others have none."
+        )
         frequency_pools: list[int] = option(
             [2], "Pooling over frequency per block. The last value repeats.", min_length=1
         )
-        activation: Literal["gate", "relu"] = option("gate", "A gate with average pooling, or ReLU with max pooling.")
-        block: Literal["plain", "frequency_dynamic"] = option("plain", "The convolution of every block but the first.")
+        activation: Literal["gate", "relu"] = option(
+            "gate", "A gate with average pooling, or ReLU with max pooling."
+        )
+        block: Literal["plain", "frequency_dynamic"] = option(
+            "plain", "The convolution of every block but the first."
+        )
         basis_kernels: int = option(4, "Kernels that a frequency-dynamic block mixes.", ge=2, le=16)
         temperature: float = option(31.0, "Temperature of the softmax that mixes them.", gt=0)
         dropout: float = option(0.5, "After each block and after the GRU.", ge=0, lt=1)
-        norm_momentum: float = option(0.99, "The newest batch's share in batch norm's running statistics.", gt=0, le=1)
+        norm_momentum: float = option(
+            0.99, "The newest batch's share in batch norm's running statistics.", gt=0, le=1
+        )
         rnn_size: int = option(128, "Units of each direction of the GRU.", ge=1, le=4096)
         rnn_layers: int = option(2, "Layers of the GRU. 0 leaves it out.", ge=0, le=16)
 
         def __post_init__(self) -> None:
             for name in ("filters", "time_pools", "frequency_pools"):
                 if not all(1 <= value <= 4096 for value in getattr(self, name)):
-                    raise ValueError(f"model.{name} is {getattr(self, name)}. Each should be from 1 to 4096.")
+                    raise ValueError(
+                        f"model.{name} is {getattr(self, name)}. Each should be from 1 to 4096."
+                    )
             if len(self.time_pools) > len(self.filters):
                 raise ValueError(
                     f"model.time_pools {self.time_pools} is longer than model.filters {self.filters}. Shorten it."
@@ -49,14 +59,20 @@ class Crnn(Network):
         channels, bins = 1, sizes.mels
         for index, filters in enumerate(options.filters):
             time_pool = options.time_pools[index] if index < len(options.time_pools) else 1
-            frequency_pool = min(options.frequency_pools[min(index, len(options.frequency_pools) - 1)], bins)
+            frequency_pool = min(
+                options.frequency_pools[min(index, len(options.frequency_pools) - 1)], bins
+            )
             convolution = (
-                FrequencyDynamicConvolution(channels, filters, options.basis_kernels, options.temperature)
+                FrequencyDynamicConvolution(
+                    channels, filters, options.basis_kernels, options.temperature
+                )
                 if options.block == "frequency_dynamic" and index > 0
                 else nn.Conv2d(channels, filters, 3, padding=1)
             )
             pool, gated = (time_pool, frequency_pool), options.activation == "gate"
-            self.blocks.append(Block(convolution, filters, pool, gated, options.dropout, options.norm_momentum))
+            self.blocks.append(
+                Block(convolution, filters, pool, gated, options.dropout, options.norm_momentum)
+            )
             channels, bins = filters, bins // frequency_pool
         self.width = channels * bins
         self.join = nn.Linear(self.width + sizes.embedding, self.width) if sizes.embedding else None
@@ -71,12 +87,17 @@ class Crnn(Network):
         for block in self.blocks:
             if mask is not None:
                 # Zeros past a clip's end are what the convolution pads a lone clip with.
-                values = values * mask.repeat_interleave(values.shape[2] // mask.shape[1], 1)[:, None, :, None]
+                values = (
+                    values
+                    * mask.repeat_interleave(values.shape[2] // mask.shape[1], 1)[:, None, :, None]
+                )
             values = block(values, valid_share)
         values = values.permute(0, 2, 3, 1).flatten(2)
         if self.join is not None and embeddings is not None:
             embeddings = dropout(
-                nn.functional.layer_norm(embeddings, embeddings.shape[2:]), self.options.dropout, self.training
+                nn.functional.layer_norm(embeddings, embeddings.shape[2:]),
+                self.options.dropout,
+                self.training,
             )
             values = self.join(torch.cat([values, embeddings.to(values.dtype)], 2))
         # Rounding errors would build up over the frames of a recurrence.

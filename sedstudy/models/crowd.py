@@ -45,16 +45,20 @@ class Soft(NoLayer):
 
 @dataclass
 class _LearnedOptions:
-    lr_scale: float = option(10.0, "The layer's learning rate, as a multiple of the network's.", gt=0)
+    lr_scale: float = option(
+        10.0, "The layer's learning rate, as a multiple of the network's.", gt=0
+    )
 
 
 @dataclass
 class _LinearOptions(_LearnedOptions):
     input: Literal["logits", "probabilities"] = option(
-        "logits", "What the layer acts on. Probabilities are the crowd paper's form, and are clamped afterwards."
+        "logits",
+        "What the layer acts on. Probabilities are the crowd paper's form, and are clamped afterwards.",
     )
     centre: bool = option(
-        True, "Holds the annotators' mean at the identity, so that what they share stays in the network."
+        True,
+        "Holds the annotators' mean at the identity, so that what they share stays in the network.",
     )
 
 
@@ -66,7 +70,9 @@ class _Linear(CrowdLayer):
     def __init__(self, options: _LinearOptions, sizes: Sizes) -> None:
         super().__init__(options, sizes)
         shapes = self.shapes(sizes.classes)
-        self.departures = nn.ParameterDict({name: torch.zeros(sizes.annotators, *shapes[name]) for name in shapes})
+        self.departures = nn.ParameterDict(
+            {name: torch.zeros(sizes.annotators, *shapes[name]) for name in shapes}
+        )
 
     def shapes(self, classes: int) -> dict[str, tuple[int, ...]]:
         raise NotImplementedError
@@ -75,9 +81,17 @@ class _Linear(CrowdLayer):
         on_logits = self.options.input == "logits"
         inputs = outputs = logits if on_logits else logits.sigmoid()
         for name, departure in self.departures.items():
-            own = (departure - departure.mean(0) if self.options.centre else departure).index_select(0, annotators)
-            outputs = outputs + (inputs @ own.mT if name == "matrix" else inputs * own if name == "scale" else own)
-        return outputs.sigmoid() if on_logits else outputs.clamp(PROBABILITY_MARGIN, 1 - PROBABILITY_MARGIN)
+            own = (
+                departure - departure.mean(0) if self.options.centre else departure
+            ).index_select(0, annotators)
+            outputs = outputs + (
+                inputs @ own.mT if name == "matrix" else inputs * own if name == "scale" else own
+            )
+        return (
+            outputs.sigmoid()
+            if on_logits
+            else outputs.clamp(PROBABILITY_MARGIN, 1 - PROBABILITY_MARGIN)
+        )
 
 
 class Scalar(_Linear):
@@ -110,7 +124,9 @@ class Reliability(CrowdLayer):
 
     @dataclass
     class Options(_LearnedOptions):
-        pull: float = option(0.01, "The weight of a penalty on the annotators' mean distance from perfect.", ge=0)
+        pull: float = option(
+            0.01, "The weight of a penalty on the annotators' mean distance from perfect.", ge=0
+        )
 
     def __init__(self, options: Options, sizes: Sizes) -> None:
         super().__init__(options, sizes)

@@ -30,11 +30,17 @@ class Detector(nn.Module):
         # The network comes first, so that one seed gives it the same weights under any head.
         self.network: Network = NETWORK.build(settings, sizes)
         self.classifier = nn.Linear(self.network.width, sizes.classes)
-        self.attention = ATTENTION.build(settings, dataclasses.replace(sizes, hidden=self.network.width))
+        self.attention = ATTENTION.build(
+            settings, dataclasses.replace(sizes, hidden=self.network.width)
+        )
         self.pooling = POOLING.build(settings, sizes)
 
     def forward(
-        self, decibels: Tensor, mask: Tensor | None = None, embeddings: Tensor | None = None, bf16: bool = False
+        self,
+        decibels: Tensor,
+        mask: Tensor | None = None,
+        embeddings: Tensor | None = None,
+        bf16: bool = False,
     ) -> Prediction:
         """`decibels` is (clip, mel frame, mel). `mask` is (clip, frame) and false on padding."""
         features = scale_per_clip(decibels, mask)

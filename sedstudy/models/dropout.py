@@ -13,4 +13,6 @@ def random_keeps(size: int, rate: float) -> Tensor:
 def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
     if not training or rate == 0 or values.device.type != "cpu":
         return torch.nn.functional.dropout(values, rate, training)
-    return values * random_keeps(values.numel(), rate).view(values.shape).to(values.dtype).div_(1 - rate)
+    return values * random_keeps(values.numel(), rate).view(values.shape).to(values.dtype).div_(
+        1 - rate
+    )

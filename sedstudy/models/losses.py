@@ -20,7 +20,11 @@ class Loss(Part):
 
 
 def cross_entropy(
-    probabilities: Tensor, targets: Tensor, weights: Tensor, on: Tensor | float = 1, off: Tensor | float = 1
+    probabilities: Tensor,
+    targets: Tensor,
+    weights: Tensor,
+    on: Tensor | float = 1,
+    off: Tensor | float = 1,
 ) -> Tensor:
     """`on` and `off` scale the terms of active and inactive targets."""
     # Not torch's own: on a GPU it answers NaN with an assertion that ends the process.
@@ -39,7 +43,9 @@ class Balanced(Loss):
 
     def forward(self, probabilities: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         shares = weights.amax((1, 2))
-        activity = (targets.mean(2, keepdim=True) * (weights > 0)).sum((1, 2)) / (weights > 0).sum((1, 2)).clamp_min(1)
+        activity = (targets.mean(2, keepdim=True) * (weights > 0)).sum((1, 2)) / (weights > 0).sum(
+            (1, 2)
+        ).clamp_min(1)
         active = ((shares * activity).sum() + 1) / (shares.sum() + 1)
         return cross_entropy(probabilities, targets, weights, 1 - active, active)
 
@@ -57,7 +63,11 @@ class Focal(Loss):
     def forward(self, probabilities: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         gamma = self.options.gamma
         return cross_entropy(
-            probabilities, targets, weights, _power(1 - probabilities, gamma), _power(probabilities, gamma)
+            probabilities,
+            targets,
+            weights,
+            _power(1 - probabilities, gamma),
+            _power(probabilities, gamma),
         )
 
 
@@ -70,12 +80,22 @@ class AsymmetricFocal(Loss):
         zeta: float = option(1.0, "How much less an easy inactive target counts.", ge=0, le=10)
 
     def forward(self, probabilities: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
-        on, off = _power(1 - probabilities, self.options.gamma), _power(probabilities, self.options.zeta)
+        on, off = (
+            _power(1 - probabilities, self.options.gamma),
+            _power(probabilities, self.options.zeta),
+        )
         return cross_entropy(probabilities, targets, weights, on, off)
 
 
 _LOSSES = {"bce": Bce, "balanced": Balanced, "focal": Focal, "asymmetric_focal": AsymmetricFocal}
 STRONG_LOSS = Slot(
-    "loss.strong.type", "loss.strong", Loss, _LOSSES, "bce", "The loss on strong and crowd clips' frames."
+    "loss.strong.type",
+    "loss.strong",
+    Loss,
+    _LOSSES,
+    "bce",
+    "The loss on strong and crowd clips' frames.",
 )
-WEAK_LOSS = Slot("loss.weak.type", "loss.weak", Loss, _LOSSES, "bce", "The loss on weak clips' pooled output.")
+WEAK_LOSS = Slot(
+    "loss.weak.type", "loss.weak", Loss, _LOSSES, "bce", "The loss on weak clips' pooled output."
+)

@@ -46,14 +46,22 @@ class Auto(Pooling):
 
     def forward(self, probabilities: Tensor, weights: Tensor) -> Tensor:
         exponents = (self.alpha * probabilities).masked_fill(weights == 0, -torch.inf)
-        return weighted_mean(probabilities, weights * (exponents - exponents.amax(1, keepdim=True).detach()).exp())
+        return weighted_mean(
+            probabilities, weights * (exponents - exponents.amax(1, keepdim=True).detach()).exp()
+        )
 
 
 POOLING = Slot(
     "pooling.type",
     "pooling",
     Pooling,
-    {"mean": Mean, "max": Max, "linear_softmax": LinearSoftmax, "exp_softmax": ExpSoftmax, "auto": Auto},
+    {
+        "mean": Mean,
+        "max": Max,
+        "linear_softmax": LinearSoftmax,
+        "exp_softmax": ExpSoftmax,
+        "auto": Auto,
+    },
     "mean",
     "How frame probabilities become a clip's.",
 )

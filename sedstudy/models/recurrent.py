@@ -22,10 +22,15 @@ class BiGru(nn.Module):
     def _both_at_once(self, inputs: Tensor) -> tuple[Tensor, ...]:
         """`inputs` is (direction, frame, clip, size)."""
         weight_in, weight, bias_in, bias = (
-            torch.stack(pair) for pair in zip(*(gru.parameters() for gru in self.directions), strict=True)
+            torch.stack(pair)
+            for pair in zip(*(gru.parameters() for gru in self.directions), strict=True)
         )
-        projected = torch.baddbmm(bias_in[:, None], inputs.flatten(1, 2), weight_in.mT).unflatten(1, inputs.shape[1:3])
-        return _Recurrence.apply(projected.transpose(0, 1), weight, bias).permute(1, 2, 0, 3).unbind()
+        projected = torch.baddbmm(bias_in[:, None], inputs.flatten(1, 2), weight_in.mT).unflatten(
+            1, inputs.shape[1:3]
+        )
+        return (
+            _Recurrence.apply(projected.transpose(0, 1), weight, bias).permute(1, 2, 0, 3).unbind()
+        )
 
 
 def _reverse(values: Tensor, mask: Tensor | None) -> Tensor:
@@ -54,7 +59,13 @@ class _Recurrence(torch.autograd.Function):
         candidates = projected[..., 2 * size :].clone(memory_format=torch.contiguous_format)
         transposed = weight.mT.contiguous()
         for before, after, all_gates, sigmoids, reset, update, from_state, candidate in zip(
-            states[:-1], states[1:], gates, gates[..., : 2 * size], *gates.split(size, 3), candidates, strict=True
+            states[:-1],
+            states[1:],
+            gates,
+            gates[..., : 2 * size],
+            *gates.split(size, 3),
+            candidates,
+            strict=True,
         ):
             all_gates.baddbmm_(before, transposed)
             sigmoids.sigmoid_()
@@ -74,11 +85,23 @@ class _Recurrence(torch.autograd.Function):
         of_gates = torch.stack([reset_slope, update_slope, candidate_slope * reset], 3)
         of_states = torch.cat([torch.zeros_like(gradient[:1]), gradient]).contiguous()
         steps = zip(
-            of_states[:-1], of_states[1:], of_states[1:, :, :, None], of_gates, of_gates.flatten(3), update, strict=True
+            of_states[:-1],
+            of_states[1:],
+            of_states[1:, :, :, None],
+            of_gates,
+            of_gates.flatten(3),
+            update,
+            strict=True,
         )
         for before, after, spread_after, of_gate, flat, kept in reversed(list(steps)):
             of_gate.mul_(spread_after)
             before.addcmul_(after, kept).baddbmm_(flat, weight)
-        of_projected = torch.cat([of_gates[..., :2, :].flatten(3), candidate_slope * of_states[1:]], 3)
+        of_projected = torch.cat(
+            [of_gates[..., :2, :].flatten(3), candidate_slope * of_states[1:]], 3
+        )
         of_gates = of_gates.flatten(3)
-        return of_projected, torch.einsum("tdcg,tdcs->dgs", of_gates, states[:-1]), of_gates.sum((0, 2))
+        return (
+            of_projected,
+            torch.einsum("tdcg,tdcs->dgs", of_gates, states[:-1]),
+            of_gates.sum((0, 2)),
+        )

@@ -46,7 +46,9 @@ class Series:
 
     @property
     def points(self) -> list[tuple[float, float]]:
-        return [(x, y) for x, y in zip(self.x, self.y, strict=True) if x is not None and y is not None]
+        return [
+            (x, y) for x, y in zip(self.x, self.y, strict=True) if x is not None and y is not None
+        ]
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,13 @@ class Chart:
         points = [point for series in self.series for point in series.points]
         width, height = (max(values) - min(values) for values in zip(*points, strict=True))
         sides: dict[tuple[float, float], tuple[int, int]] = {}
-        for x, y in sorted((point for series in self.series if series.labels for point in series.points), reverse=True):
+        for x, y in sorted(
+            (point for series in self.series if series.labels for point in series.points),
+            reverse=True,
+        ):
             near = sum(
-                abs(x - other[0]) <= CROWDED * width and abs(y - other[1]) <= CROWDED * height for other in sides
+                abs(x - other[0]) <= CROWDED * width and abs(y - other[1]) <= CROWDED * height
+                for other in sides
             )
             sides[x, y] = CORNERS[near % len(CORNERS)]
         return sides

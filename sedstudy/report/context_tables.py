@@ -21,7 +21,10 @@ def data_tables(study: Study) -> list[Table]:
     overview = [
         {
             "part": role,
-            **{key.replace("_", " "): part[key] for key in ("clips", "hours", "events", "active_share", "annotators")},
+            **{
+                key.replace("_", " "): part[key]
+                for key in ("clips", "hours", "events", "active_share", "annotators")
+            },
         }
         for role, part in parts.items()
     ]
@@ -69,8 +72,14 @@ def annotator_tables(study: Study) -> list[Table]:
 
 
 def _habit(habit: Mapping[str, Any]) -> str:
-    what = f"Marks {habit['class']} as {habit['instead']}" if habit["instead"] else f"Misses {habit['class']}"
-    return f"{what} ({habit['rate']:.0%} of {habit['events']} events; usually {habit['usual']:.0%})."
+    what = (
+        f"Marks {habit['class']} as {habit['instead']}"
+        if habit["instead"]
+        else f"Misses {habit['class']}"
+    )
+    return (
+        f"{what} ({habit['rate']:.0%} of {habit['events']} events; usually {habit['usual']:.0%})."
+    )
 
 
 def _learned_tables(study: Study) -> list[Table]:
@@ -78,16 +87,24 @@ def _learned_tables(study: Study) -> list[Table]:
     layered = [
         trial
         for trial in study.records
-        if trial.state == "complete" and study.settings(trial.number)["crowd.type"] not in ("none", "majority", "soft")
+        if trial.state == "complete"
+        and study.settings(trial.number)["crowd.type"] not in ("none", "majority", "soft")
     ]
-    layered = [trial for trial in layered if study.settings(trial.number)["crowd.type"] == "matrix"] or layered
-    best = best_points(costs_of([trial.metrics for trial in layered], study.objectives), study.objectives, 1)
+    layered = [
+        trial for trial in layered if study.settings(trial.number)["crowd.type"] == "matrix"
+    ] or layered
+    best = best_points(
+        costs_of([trial.metrics for trial in layered], study.objectives), study.objectives, 1
+    )
     learned = study.result(layered[best[0]].number)["annotators"] if best else None
     if not learned or not any(learned.values()):
         return []
     number = layered[best[0]].number
     marks = pd.DataFrame(
-        {name: {heard: one["marks"] for heard, one in classes.items()} for name, classes in learned.items()}
+        {
+            name: {heard: one["marks"] for heard, one in classes.items()}
+            for name, classes in learned.items()
+        }
     )
     usual, rows = marks.median(axis=1), []
     for name, classes in learned.items():
@@ -96,7 +113,9 @@ def _learned_tables(study: Study) -> list[Table]:
             if one.get("marks_other", 0) > max(one["marks"], 2 * LEARNED_MARGIN):
                 remarks.append(f"Would mark {heard} as {one['other']} ({one['marks_other']:.0%}).")
             elif one["marks"] < usual[heard] - LEARNED_MARGIN:
-                remarks.append(f"Would mark {heard} only {one['marks']:.0%} of the time (usually {usual[heard]:.0%}).")
+                remarks.append(
+                    f"Would mark {heard} only {one['marks']:.0%} of the time (usually {usual[heard]:.0%})."
+                )
         rows.append(
             {
                 "annotator": name,
@@ -134,7 +153,8 @@ def launch_table(study: Study) -> Table:
             "took": show_duration(launch["seconds"]),
             "workers": f"{launch['parallel']}, each with {launch['cpus']:g} CPU and {launch['gpus']:g} GPU",
             "software": ", ".join(
-                f"{name} {version}" for name, version in (launch["versions"] | launch["plugins"]).items()
+                f"{name} {version}"
+                for name, version in (launch["versions"] | launch["plugins"]).items()
             ),
         }
         for launch in study.launches

@@ -23,7 +23,12 @@ _MARKERS = {
     "star": "*",
     "x": "x",
 }
-_CORNERS = {(1, 1): "top right", (-1, 1): "top left", (1, -1): "bottom right", (-1, -1): "bottom left"}
+_CORNERS = {
+    (1, 1): "top right",
+    (-1, 1): "top left",
+    (1, -1): "bottom right",
+    (-1, -1): "bottom left",
+}
 _LINES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-.", None: "none"}
 _PAPER_STYLE: Any = {
     "font.size": 8,
@@ -71,7 +76,14 @@ def for_page(chart: Chart) -> dict[str, Any]:
             "range": [len(names) - 0.5, -0.5],
             "showgrid": False,
         }
-    line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": GREY, "width": 1}, "layer": "above"}
+    line = {
+        "type": "line",
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
+        "line": {"color": GREY, "width": 1},
+        "layer": "above",
+    }
     layout = {
         "xaxis": x_axis,
         "yaxis": y_axis,
@@ -109,7 +121,9 @@ def _trace(series: Series, chart: Chart) -> dict[str, Any]:
         }
     if series.hover:
         trace |= {
-            "hovertext": ["<br>".join(_as_text(line, 60) for line in lines) for lines in series.hover],
+            "hovertext": [
+                "<br>".join(_as_text(line, 60) for line in lines) for lines in series.hover
+            ],
             "hoverinfo": "text",
         }
     for key, margins in (("error_x", series.x_margin), ("error_y", series.y_margin)):
@@ -123,7 +137,9 @@ def for_paper(chart: Chart) -> dict[str, bytes]:
     with matplotlib.rc_context(_PAPER_STYLE), warnings.catch_warnings(action="ignore"):
         names = [textwrap.fill(series.name, LEGEND_WIDTH) for series in chart.drawn]
         columns = max(min(LEGEND_WIDTH // (max(map(len, names)) + 8), 4), 1)
-        legend_height = 0.16 * sum(name.count("\n") + 1 for name in names) / columns if len(names) > 1 else 0
+        legend_height = (
+            0.16 * sum(name.count("\n") + 1 for name in names) / columns if len(names) > 1 else 0
+        )
         height = 0.6 + len(chart.rows) * (0.12 + 0.11 * _row_lines(chart)) if chart.rows else 3.2
         figure = Figure(figsize=(5, height + legend_height), layout="constrained")
         axes = figure.subplots()
@@ -134,10 +150,14 @@ def for_paper(chart: Chart) -> dict[str, bytes]:
         if all(isinstance(x, int) for series in chart.series for x, _ in series.points):
             axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
         if chart.rows:
-            axes.set_yticks(range(len(chart.rows)), [textwrap.fill(row, ROW_LABEL_WIDTH) for row in chart.rows])
+            axes.set_yticks(
+                range(len(chart.rows)), [textwrap.fill(row, ROW_LABEL_WIDTH) for row in chart.rows]
+            )
             axes.set_ylim(len(chart.rows) - 0.5, -0.5)
         if len(names) > 1:
-            figure.legend(handles, names, loc="outside lower left", ncols=columns, frameon=False, fontsize=7)
+            figure.legend(
+                handles, names, loc="outside lower left", ncols=columns, frameon=False, fontsize=7
+            )
         files = {}
         for suffix, undated in (("pdf", "CreationDate"), ("svg", "Date")):
             figure.savefig(content := io.BytesIO(), format=suffix, metadata={undated: None})
@@ -149,13 +169,33 @@ def _plot(axes: Any, series: Series, chart: Chart) -> Any:
     x, y = np.array(series.x, dtype=float), np.array(series.y, dtype=float)
     if series.x_margin or series.y_margin:
         axes.errorbar(
-            x, y, series.y_margin, series.x_margin, fmt="none", ecolor=series.colour, elinewidth=0.6, alpha=0.6
+            x,
+            y,
+            series.y_margin,
+            series.x_margin,
+            fmt="none",
+            ecolor=series.colour,
+            elinewidth=0.6,
+            alpha=0.6,
         )
-    for label, (right, up), *point in zip(series.labels or (), _sides(series, chart), x, y, strict=False):
+    for label, (right, up), *point in zip(
+        series.labels or (), _sides(series, chart), x, y, strict=False
+    ):
         alignment = {"ha": "left" if right > 0 else "right", "va": "bottom" if up > 0 else "top"}
-        axes.annotate(label, point, (3 * right, 2 * up), textcoords="offset points", fontsize=7, **alignment)
-    style = {"color": series.colour, "linewidth": series.width * 0.7, "markersize": series.size * 0.55}
+        axes.annotate(
+            label, point, (3 * right, 2 * up), textcoords="offset points", fontsize=7, **alignment
+        )
+    style = {
+        "color": series.colour,
+        "linewidth": series.width * 0.7,
+        "markersize": series.size * 0.55,
+    }
     steps = "steps-post" if series.shape == "steps" else "default"
     return axes.plot(
-        x, y, linestyle=_LINES[series.dash], marker=_MARKERS.get(series.symbol or ""), drawstyle=steps, **style
+        x,
+        y,
+        linestyle=_LINES[series.dash],
+        marker=_MARKERS.get(series.symbol or ""),
+        drawstyle=steps,
+        **style,
     )[0]

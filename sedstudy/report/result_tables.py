@@ -65,7 +65,10 @@ def front_table(study: Study) -> Table:
         if study.records and study.records[number].state == "complete"
     ]
     return Table(
-        "front", "The front and the baseline", pd.DataFrame(rows), "On validation, with the search's one seed."
+        "front",
+        "The front and the baseline",
+        pd.DataFrame(rows),
+        "On validation, with the search's one seed.",
     )
 
 
@@ -79,20 +82,30 @@ def _comparison_frame(study: Study, comparisons: Sequence[Mapping[str, Any]]) ->
         "to": "high",
     }
     rows = [
-        {"trial": one["trial"], **{label: one[key] for label, key in columns.items()}, "verdict": show_verdict(one)}
+        {
+            "trial": one["trial"],
+            **{label: one[key] for label, key in columns.items()},
+            "verdict": show_verdict(one),
+        }
         for one in comparisons
     ]
     return pd.DataFrame(rows)
 
 
-def _means(study: Study, name: str, title: str, runs: Runs, columns: Mapping[str, str], note: str) -> Table:
+def _means(
+    study: Study, name: str, title: str, runs: Runs, columns: Mapping[str, str], note: str
+) -> Table:
     rows = []
     for number, metrics in runs.items():
         row: dict[str, Any] = {"trial": number, "runs": len(metrics)}
         for label, metric in columns.items():
             values = [one[metric] for one in metrics]
             row[label] = statistics.fmean(values)
-            row |= {f"{label} sd": statistics.stdev(values)} if len(values) > 1 and metric in study.objectives else {}
+            row |= (
+                {f"{label} sd": statistics.stdev(values)}
+                if len(values) > 1 and metric in study.objectives
+                else {}
+            )
         rows.append(row | {"against the baseline": name_trial(study, number)})
     return Table(name, title, pd.DataFrame(rows), note)
 
@@ -104,12 +117,26 @@ def _mean_tables(study: Study, name: str, where: str, runs: Runs, fresh: bool) -
         else "With the search's one seed."
     )
     tables = [
-        _means(study, name, f"Scores on {where}", runs, {metric: metric for metric in _shown_metrics(study)}, note)
+        _means(
+            study,
+            name,
+            f"Scores on {where}",
+            runs,
+            {metric: metric for metric in _shown_metrics(study)},
+            note,
+        )
     ]
     if any(objective.startswith("segment") for objective in study.objectives):
         title = f"Segments of {study.option('eval.segment'):g} s on {where}"
         tables.append(
-            _means(study, f"{name}-segments", title, runs, _SEGMENT_COLUMNS, f"{note} Recall and precision are micro.")
+            _means(
+                study,
+                f"{name}-segments",
+                title,
+                runs,
+                _SEGMENT_COLUMNS,
+                f"{note} Recall and precision are micro.",
+            )
         )
     return tables
 
@@ -117,7 +144,9 @@ def _mean_tables(study: Study, name: str, where: str, runs: Runs, fresh: bool) -
 def confirmation_tables(study: Study) -> list[Table]:
     plan, scores = study.confirmation_plan, study.confirmation_scores
     if not plan:
-        complete = {trial.number: [trial.metrics] for trial in study.records if trial.state == "complete"}
+        complete = {
+            trial.number: [trial.metrics] for trial in study.records if trial.state == "complete"
+        }
         return _mean_tables(study, "validation", "validation", complete, fresh=False)[1:]
     runs = {
         number: found
@@ -144,7 +173,10 @@ def held_out_tables(study: Study) -> list[Table]:
         fresh = any(run["seed"] is not None for run in use["runs"])
         runs: dict[int, list[Mapping[str, float]]] = {}
         for run in (run for run in use["runs"] if (run["seed"] is not None) == fresh):
-            raw = {f"{metric} unprocessed": value for metric, value in run["without_post_processing"].items()}
+            raw = {
+                f"{metric} unprocessed": value
+                for metric, value in run["without_post_processing"].items()
+            }
             runs.setdefault(run["trial"], []).append(run["metrics"] | raw)
         note = (
             "Thresholds and post-processing were frozen on validation. "
@@ -159,7 +191,9 @@ def held_out_tables(study: Study) -> list[Table]:
             )
         )
         tables += _mean_tables(study, name, where, runs, fresh)
-        columns = {label: label for label in ("psds1", "psds1 unprocessed", "psds2", "psds2 unprocessed")}
+        columns = {
+            label: label for label in ("psds1", "psds1 unprocessed", "psds2", "psds2 unprocessed")
+        }
         tables.append(
             _means(
                 study,
@@ -194,7 +228,9 @@ def axis_tables(study: Study, effects: Sequence[Effect]) -> list[Table]:
         )
         return [Table("effects", "Effects", pd.DataFrame(rows), note)]
     trials = design_trials(study)
-    shares = pd.DataFrame({name: importances(trials, name, direction) for name, direction in study.objectives.items()})
+    shares = pd.DataFrame(
+        {name: importances(trials, name, direction) for name, direction in study.objectives.items()}
+    )
     return [
         Table(
             "associations",
@@ -244,8 +280,15 @@ def post_processing_table(study: Study) -> Table:
     rows = []
     for number in study.front_numbers:
         result, settings = study.result(number), study.settings(number)
-        options = {name.removeprefix("post."): value for name, value in settings.items() if name.startswith("post.")}
-        row = {"trial": number, "post-processing": f"{options.pop('type')} ({describe_choices(options)})"}
+        options = {
+            name.removeprefix("post."): value
+            for name, value in settings.items()
+            if name.startswith("post.")
+        }
+        row = {
+            "trial": number,
+            "post-processing": f"{options.pop('type')} ({describe_choices(options)})",
+        }
         for name, raw in result["without_post_processing"].items():
             row |= {name: result["metrics"][name], f"{name} unprocessed": raw}
         rows.append(row)
@@ -253,7 +296,9 @@ def post_processing_table(study: Study) -> Table:
         "Where post-processing is chosen per class, each fifth of the recordings is scored with the choice that "
         "the other four made."
     )
-    return Table("post-processing", "The front with and without post-processing", pd.DataFrame(rows), note)
+    return Table(
+        "post-processing", "The front with and without post-processing", pd.DataFrame(rows), note
+    )
 
 
 def official_table(study: Study) -> Table:
@@ -293,5 +338,9 @@ def official_table(study: Study) -> Table:
         "The study's own PSDS uses all thresholds."
     )
     return Table(
-        "official", "The front, checked with psds_eval and sed_eval", pd.DataFrame(rows), note, for_paper=False
+        "official",
+        "The front, checked with psds_eval and sed_eval",
+        pd.DataFrame(rows),
+        note,
+        for_paper=False,
     )

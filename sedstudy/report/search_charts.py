@@ -12,7 +12,18 @@ from sedstudy.analysis.finding import name_trial
 from sedstudy.analysis.intervals import CANNOT_TELL, half_width
 from sedstudy.analysis.naming import show_value
 from sedstudy.analysis.study import Study
-from sedstudy.report.chart import BLACK, BLUE, COLOURS, GREEN, GREY, SKY, SYMBOLS, VERMILION, Chart, Series
+from sedstudy.report.chart import (
+    BLACK,
+    BLUE,
+    COLOURS,
+    GREEN,
+    GREY,
+    SKY,
+    SYMBOLS,
+    VERMILION,
+    Chart,
+    Series,
+)
 from sedstudy.search.jobs import Run
 from sedstudy.search.journal import Trial
 from sedstudy.search.pareto import costs_of, hypervolume, reference_point
@@ -38,21 +49,32 @@ def _views(study: Study) -> list[tuple[str, str]]:
 
 
 def _seed_values(study: Study, number: int, name: str) -> list[float]:
-    runs = [(number, seed) for seed in study.confirmation_plan["seeds"] if (number, seed) in study.confirmation_scores]
+    runs = [
+        (number, seed)
+        for seed in study.confirmation_plan["seeds"]
+        if (number, seed) in study.confirmation_scores
+    ]
     return [number if name == "trial" else study.confirmation_scores[run][name] for run in runs]
 
 
 def _confirmed(study: Study) -> list[int]:
-    whole = dict.fromkeys(run.trial for run in study.planned_runs if run.trial not in study.lost_a_seed)
+    whole = dict.fromkeys(
+        run.trial for run in study.planned_runs if run.trial not in study.lost_a_seed
+    )
     return [number for number in whole if len(_seed_values(study, number, "trial")) > 1]
 
 
-def _means(study: Study, label: str, numbers: Sequence[int], view: tuple[str, str], **style: Any) -> Series:
+def _means(
+    study: Study, label: str, numbers: Sequence[int], view: tuple[str, str], **style: Any
+) -> Series:
     x, y = ([_seed_values(study, number, name) for number in numbers] for name in view)
     hover = [
         [
             f"Trial {number}: {name_trial(study, number)}",
-            *(f"mean {name} {statistics.fmean(_seed_values(study, number, name)):.4f}" for name in study.objectives),
+            *(
+                f"mean {name} {statistics.fmean(_seed_values(study, number, name)):.4f}"
+                for name in study.objectives
+            ),
         ]
         for number in numbers
     ]
@@ -75,18 +97,29 @@ def front_charts(study: Study) -> list[Chart]:
     }
 
     def points(
-        label: str, view: tuple[str, str], keep: Callable[[Trial], bool], labelled: bool = False, **style: Any
+        label: str,
+        view: tuple[str, str],
+        keep: Callable[[Trial], bool],
+        labelled: bool = False,
+        **style: Any,
     ) -> Series:
         trials = [trial for trial in study.records if trial.number in scored and keep(trial)]
         hover = [
             [
                 f"Trial {trial.number}, {trial.state}",
                 *(f"{name} {scored[trial.number][name]:.4f}" for name in study.objectives),
-                *(f"{name}: {show_value(value)}" for name, value in trial.attributes["parameters"].items()),
+                *(
+                    f"{name}: {show_value(value)}"
+                    for name, value in trial.attributes["parameters"].items()
+                ),
             ]
             for trial in trials
         ]
-        labels = [str(trial.number) for trial in trials] if labelled and len(trials) <= MAX_LABELLED else None
+        labels = (
+            [str(trial.number) for trial in trials]
+            if labelled and len(trials) <= MAX_LABELLED
+            else None
+        )
         x, y = ([scored[trial.number][name] for trial in trials] for name in view)
         return Series(label, x, y, hover=hover, labels=labels, **style)
 
@@ -130,7 +163,14 @@ def front_charts(study: Study) -> list[Chart]:
                     symbol="diamond",
                     size=11,
                 ),
-                points("Baseline", view, lambda trial: trial.is_baseline, colour=BLACK, symbol="star", size=13),
+                points(
+                    "Baseline",
+                    view,
+                    lambda trial: trial.is_baseline,
+                    colour=BLACK,
+                    symbol="star",
+                    size=13,
+                ),
             ],
         )
         for index, view in enumerate(_views(study) if scored else [])
@@ -141,18 +181,49 @@ def confirmation_charts(study: Study) -> list[Chart]:
     confirmed, view, charts = _confirmed(study), _views(study)[0], []
     series = []
     for index, number in enumerate(confirmed):
-        style: dict[str, Any] = {"colour": COLOURS[index % len(COLOURS)], "symbol": SYMBOLS[index % len(SYMBOLS)]}
+        style: dict[str, Any] = {
+            "colour": COLOURS[index % len(COLOURS)],
+            "symbol": SYMBOLS[index % len(SYMBOLS)],
+        }
         if number == study.baseline_number:
             style = {"colour": BLACK, "symbol": "star", "size": 13}
-        means = _means(study, f"{number}: {name_trial(study, number)}", [number], view, labels=[str(number)], **style)
-        series.append(means if len(confirmed) <= MAX_WITH_INTERVALS else replace(means, x_margin=None, y_margin=None))
+        means = _means(
+            study,
+            f"{number}: {name_trial(study, number)}",
+            [number],
+            view,
+            labels=[str(number)],
+            **style,
+        )
+        series.append(
+            means
+            if len(confirmed) <= MAX_WITH_INTERVALS
+            else replace(means, x_margin=None, y_margin=None)
+        )
     if 0 < len(series) <= 2 * MAX_LABELLED:
-        title = "Means over fresh seeds" + ", each with its own 95% interval" * (len(series) <= MAX_WITH_INTERVALS)
-        charts.append(Chart("confirmation", title, _axis_label(study, view[0]), _axis_label(study, view[1]), series))
+        title = "Means over fresh seeds" + ", each with its own 95% interval" * (
+            len(series) <= MAX_WITH_INTERVALS
+        )
+        charts.append(
+            Chart(
+                "confirmation",
+                title,
+                _axis_label(study, view[0]),
+                _axis_label(study, view[1]),
+                series,
+            )
+        )
     for name in study.objectives:
-        if own := [one for one in study.comparison_records if one.objective == name and one.low is not None]:
+        if own := [
+            one for one in study.comparison_records if one.objective == name and one.low is not None
+        ]:
             rows = [
-                (shorten(f"{one.trial}: {name_trial(study, one.trial)}", 60), one.difference, one.high, one.verdict)
+                (
+                    shorten(f"{one.trial}: {name_trial(study, one.trial)}", 60),
+                    one.difference,
+                    one.high,
+                    one.verdict,
+                )
                 for one in own
             ]
             charts.append(
@@ -172,22 +243,31 @@ def effect_charts(study: Study, effects: Sequence[Effect]) -> list[Chart]:
             f"effects-{name}",
             f"Effects on {name}",
             f"change in {name}",
-            [(one.term, one.estimate, one.high, one.verdict) for one in effects if one.objective == name],
+            [
+                (one.term, one.estimate, one.high, one.verdict)
+                for one in effects
+                if one.objective == name
+            ],
         )
         for name in (study.objectives if effects else ())
     ]
 
 
-def _forest(name: str, title: str, x_label: str, rows: Sequence[tuple[str, Any, Any, str]]) -> Chart:
+def _forest(
+    name: str, title: str, x_label: str, rows: Sequence[tuple[str, Any, Any, str]]
+) -> Chart:
     """Rows of (label, estimate, upper end, verdict)."""
     series = []
     for label, undecided, colour, symbol in (
         ("Cannot tell", True, GREY, "circle"),
         ("Clear of zero", False, VERMILION, "diamond"),
     ):
-        own = [(index, *row) for index, row in enumerate(rows) if (row[3] == CANNOT_TELL) == undecided]
+        own = [
+            (index, *row) for index, row in enumerate(rows) if (row[3] == CANNOT_TELL) == undecided
+        ]
         hover = [
-            [term, f"{estimate:+.4f} ± {high - estimate:.4f}: {verdict}"] for _, term, estimate, high, verdict in own
+            [term, f"{estimate:+.4f} ± {high - estimate:.4f}: {verdict}"]
+            for _, term, estimate, high, verdict in own
         ]
         series.append(
             Series(
@@ -218,12 +298,20 @@ def curve_charts(study: Study) -> list[Chart]:
     styles: dict[str, dict[str, Any]] = {
         "Stopped or running": {"colour": GREY, "dash": "dot", "width": 1, "symbol": "x", "size": 4},
         "Complete": {"colour": SKY, "dash": "solid", "width": 1, "symbol": "circle", "size": 4},
-        "On the front": {"colour": VERMILION, "dash": "solid", "width": 2, "symbol": "diamond", "size": 6},
+        "On the front": {
+            "colour": VERMILION,
+            "dash": "solid",
+            "width": 2,
+            "symbol": "diamond",
+            "size": 6,
+        },
         "Baseline": {"colour": BLACK, "dash": "dash", "width": 2, "symbol": "star", "size": 8},
     }
     every = -(-len(study.records) // MAX_CURVES)
     shown = [
-        trial for trial in study.records if trial.number % every == 0 or group(trial) in ("Baseline", "On the front")
+        trial
+        for trial in study.records
+        if trial.number % every == 0 or group(trial) in ("Baseline", "On the front")
     ]
     rungs = sorted({rung["epoch"] for trial in study.records for rung in trial.rungs.values()})
     charts = []
@@ -239,7 +327,10 @@ def curve_charts(study: Study) -> list[Chart]:
                 ]
                 points += (
                     [
-                        *((epoch, round(value, 4), [f"Trial {trial.number}: {value:.4f}"]) for epoch, value in scored),
+                        *(
+                            (epoch, round(value, 4), [f"Trial {trial.number}: {value:.4f}"])
+                            for epoch, value in scored
+                        ),
                         (None, None, []),
                     ]
                     if scored
@@ -281,6 +372,16 @@ def hypervolume_charts(study: Study) -> list[Chart]:
     for trial in ended:
         found += trial.state == "complete"
         minutes.append(minutes[-1] + study.seconds(Run(trial.number)) / 60)
-        volumes.append(hypervolume(costs[:found], reference) if trial.state == "complete" else volumes[-1])
+        volumes.append(
+            hypervolume(costs[:found], reference) if trial.state == "complete" else volumes[-1]
+        )
     series = [Series("Hypervolume", minutes, volumes, BLUE, dash="solid", shape="steps", width=2)]
-    return [Chart("hypervolume", "Hypervolume of the front against compute", "worker minutes", "hypervolume", series)]
+    return [
+        Chart(
+            "hypervolume",
+            "Hypervolume of the front against compute",
+            "worker minutes",
+            "hypervolume",
+            series,
+        )
+    ]

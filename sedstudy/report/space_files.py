@@ -13,10 +13,19 @@ def study_space(study: Study) -> str:
     rest = {name: space[name] for name in ("baseline", "objectives", "sampler", "pruning")}
     rest |= {name: manifest[name] for name in ("budget", "confirm")}
     if rest["budget"]["trials"]:
-        rest["budget"] = rest["budget"] | {"trials": max(rest["budget"]["trials"], len(study.standing))}
+        rest["budget"] = rest["budget"] | {
+            "trials": max(rest["budget"]["trials"], len(study.standing))
+        }
     # With the axis of a type dropped, that type's options would be refused.
-    known = {*space["defaults"], *(key.split()[2] for key in space["defaults"] if key.startswith("the default "))}
-    return _dump(study, {name: value for name, value in space["fixed"].items() if name in known} | space["axes"], rest)
+    known = {
+        *space["defaults"],
+        *(key.split()[2] for key in space["defaults"] if key.startswith("the default ")),
+    }
+    return _dump(
+        study,
+        {name: value for name, value in space["fixed"].items() if name in known} | space["axes"],
+        rest,
+    )
 
 
 def trial_space(study: Study, number: int) -> str:

@@ -37,18 +37,28 @@ class Table:
     @property
     def rows(self) -> list[list[tuple[str, float | None]]]:
         """Each cell's text, and its number if it is one."""
-        columns = [[_cell(value, str(name)) for value in column.tolist()] for name, column in self.frame.items()]
+        columns = [
+            [_cell(value, str(name)) for value in column.tolist()]
+            for name, column in self.frame.items()
+        ]
         return [list(row) for row in zip(*columns, strict=True)]
 
     def to_latex(self) -> str:
         numeric = [pd.api.types.is_numeric_dtype(kind) for kind in self.frame.dtypes]
-        widest = [max((len(text) for text, _ in column), default=0) for column in zip(*self.rows, strict=True)]
+        widest = [
+            max((len(text) for text, _ in column), default=0)
+            for column in zip(*self.rows, strict=True)
+        ]
         columns = "".join(
-            "r" if number else "p{4.5cm}" if width > 32 else "l" for number, width in zip(numeric, widest, strict=True)
+            "r" if number else "p{4.5cm}" if width > 32 else "l"
+            for number, width in zip(numeric, widest, strict=True)
         )
         lines = [
             " & ".join(map(_latex, row)) + r" \\"
-            for row in [list(map(str, self.frame.columns)), *([text for text, _ in row] for row in self.rows)]
+            for row in [
+                list(map(str, self.frame.columns)),
+                *([text for text, _ in row] for row in self.rows),
+            ]
         ]
         return "\n".join(
             [
@@ -68,9 +78,13 @@ def to_csv(frame: pd.DataFrame) -> str:
     """An apostrophe goes before text that a spreadsheet would run as a formula."""
 
     def inert(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+        return (
+            f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+        )
 
-    safe = frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(inert))
+    safe = frame.apply(
+        lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(inert)
+    )
     return safe.rename(columns=inert).to_csv(index=False)
 
 
@@ -82,7 +96,9 @@ def _cell(value: Any, column: str) -> tuple[str, float | None]:
     if isinstance(value, int):
         return str(value), value
     is_option = "." in column
-    return show_value(value) if is_option else f"{value:.0f}" if abs(value) >= 100 else f"{value:.3f}", value
+    return show_value(value) if is_option else f"{value:.0f}" if abs(
+        value
+    ) >= 100 else f"{value:.3f}", value
 
 
 def _latex(text: str) -> str:
@@ -91,6 +107,10 @@ def _latex(text: str) -> str:
             return _LATEX.get(character, character)
         # XeLaTeX and LuaLaTeX set the character. pdfLaTeX would stop at it, so it gets the code point.
         code = f"U+{ord(character):04X}"
-        return rf"\ifdefined\Umathcode {character}\else {code}\fi{{}}" if character.isprintable() else code
+        return (
+            rf"\ifdefined\Umathcode {character}\else {code}\fi{{}}"
+            if character.isprintable()
+            else code
+        )
 
     return "".join(map(one, text))

@@ -19,11 +19,22 @@ TIMELINE_SEGMENT = SECOND // 5
 
 def featured_trial(study: Study) -> int | None:
     """The complete trial with the largest hypervolume of its own, over fresh seeds if it has had them."""
-    scores: dict[int, Any] = {number: study.records[number].metrics for number in study.front_numbers}
+    scores: dict[int, Any] = {
+        number: study.records[number].metrics for number in study.front_numbers
+    }
     if study.is_confirmed:
         whole = {run.trial for run in study.planned_runs} - study.lost_a_seed
-        means = study.confirmation[study.confirmation.trial.isin(whole)].groupby("trial").mean().to_dict("index")
-        scores = {number: mean for number, mean in means.items() if study.records[number].state == "complete"} or scores
+        means = (
+            study.confirmation[study.confirmation.trial.isin(whole)]
+            .groupby("trial")
+            .mean()
+            .to_dict("index")
+        )
+        scores = {
+            number: mean
+            for number, mean in means.items()
+            if study.records[number].state == "complete"
+        } or scores
     best = best_points(costs_of(list(scores.values()), study.objectives), study.objectives, 1)
     return list(scores)[best[0]] if best else None
 
@@ -33,7 +44,9 @@ def roc_charts(study: Study, number: int) -> list[Chart]:
     baseline = study.result(study.baseline_number) if number != study.baseline_number else {}
     for name, curves in result["curves"].items():
         rates = list(range(len(curves["overall"])))
-        weakest = sorted(sorted(curves["per_class"], key=result["per_class"][name].get)[:MAX_CLASSES])
+        weakest = sorted(
+            sorted(curves["per_class"], key=result["per_class"][name].get)[:MAX_CLASSES]
+        )
         series = [
             Series(
                 label,
@@ -47,7 +60,15 @@ def roc_charts(study: Study, number: int) -> list[Chart]:
             for index, label in enumerate(weakest)
         ]
         series.append(
-            Series("Overall (mean less spread)", rates, curves["overall"], BLACK, dash="solid", width=3, shape="steps")
+            Series(
+                "Overall (mean less spread)",
+                rates,
+                curves["overall"],
+                BLACK,
+                dash="solid",
+                width=3,
+                shape="steps",
+            )
         )
         if baseline:
             series.append(
@@ -62,9 +83,19 @@ def roc_charts(study: Study, number: int) -> list[Chart]:
                 )
             )
         title = f"PSD-ROC of trial {number} for {name}" + (
-            f", with its {MAX_CLASSES} weakest classes" if len(curves["per_class"]) > MAX_CLASSES else ""
+            f", with its {MAX_CLASSES} weakest classes"
+            if len(curves["per_class"]) > MAX_CLASSES
+            else ""
         )
-        charts.append(Chart(f"roc-{name}", title, "effective false positives an hour", "true positive ratio", series))
+        charts.append(
+            Chart(
+                f"roc-{name}",
+                title,
+                "effective false positives an hour",
+                "true positive ratio",
+                series,
+            )
+        )
     return charts
 
 
@@ -72,10 +103,16 @@ def timeline_charts(study: Study, number: int) -> list[Chart]:
     truth = study.truth
     detections = study.folder.trial(number).detections()
     hits, errors = _segment_tallies(truth, detections)
-    good = [clip for clip in np.argsort(-(hits - 4 * errors), kind="stable")[:CLIPS_EACH_WAY].tolist() if hits[clip]]
-    bad = [clip for clip in np.argsort(-errors, kind="stable").tolist() if errors[clip] and clip not in good][
-        :CLIPS_EACH_WAY
+    good = [
+        clip
+        for clip in np.argsort(-(hits - 4 * errors), kind="stable")[:CLIPS_EACH_WAY].tolist()
+        if hits[clip]
     ]
+    bad = [
+        clip
+        for clip in np.argsort(-errors, kind="stable").tolist()
+        if errors[clip] and clip not in good
+    ][:CLIPS_EACH_WAY]
     by_clip: dict[tuple[str, int], list[tuple[int, int, int]]] = defaultdict(list)
     for side, events in (("Truth", truth.events), ("Detected", detections)):
         for clip, onset, offset, label in rows_of(events):
@@ -84,13 +121,26 @@ def timeline_charts(study: Study, number: int) -> list[Chart]:
     for quality, clip in [*(("good", clip) for clip in good), *(("bad", clip) for clip in bad)]:
         events_here = [*by_clip["Truth", clip], *by_clip["Detected", clip]]
         duration = truth.durations[clip] / SECOND
-        start = max(min(min(event[0] for event in events_here) / SECOND - 1, duration - TIMELINE_SECONDS), 0)
+        start = max(
+            min(min(event[0] for event in events_here) / SECOND - 1, duration - TIMELINE_SECONDS), 0
+        )
         end = min(start + TIMELINE_SECONDS, duration)
-        labels = sorted({label for onset, _, label in events_here if onset / SECOND < end})[:MAX_CLASSES]
+        labels = sorted({label for onset, _, label in events_here if onset / SECOND < end})[
+            :MAX_CLASSES
+        ]
         series = []
-        for side, shift, colour, width in (("Truth", -0.15, BLUE, 9), ("Detected", 0.15, VERMILION, 4)):
-            own = [event for event in by_clip[side, clip] if event[2] in labels and event[0] / SECOND < end]
-            x = [time for onset, offset, _ in own for time in (onset / SECOND, offset / SECOND, None)]
+        for side, shift, colour, width in (
+            ("Truth", -0.15, BLUE, 9),
+            ("Detected", 0.15, VERMILION, 4),
+        ):
+            own = [
+                event
+                for event in by_clip[side, clip]
+                if event[2] in labels and event[0] / SECOND < end
+            ]
+            x = [
+                time for onset, offset, _ in own for time in (onset / SECOND, offset / SECOND, None)
+            ]
             y = [row for _, _, label in own for row in (labels.index(label) + shift,) * 2 + (None,)]
             series.append(Series(side, x, y, colour, dash="solid", width=width))
         rows = [truth.classes[label] for label in labels]
@@ -112,7 +162,10 @@ def timeline_charts(study: Study, number: int) -> list[Chart]:
 def _segment_tallies(truth: Truth, detections: Events) -> tuple[Any, Any]:
     hits, errors = np.zeros((2, len(truth.clips)))
     for true, found in zip(truth.events, detections, strict=True):
-        keys = counting.active_segments(true, TIMELINE_SEGMENT), counting.active_segments(found, TIMELINE_SEGMENT)
+        keys = (
+            counting.active_segments(true, TIMELINE_SEGMENT),
+            counting.active_segments(found, TIMELINE_SEGMENT),
+        )
         hits += np.bincount(np.intersect1d(*keys) >> counting.CLIP_SHIFT, minlength=len(hits))
         errors += np.bincount(np.setxor1d(*keys) >> counting.CLIP_SHIFT, minlength=len(hits))
     return hits, errors

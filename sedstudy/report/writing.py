@@ -39,7 +39,11 @@ class Section:
 
     @property
     def shown(self) -> list[str | Chart | Table | Listing]:
-        return [item for item in self.items if item and not (isinstance(item, Table) and item.frame.empty)]
+        return [
+            item
+            for item in self.items
+            if item and not (isinstance(item, Table) and item.frame.empty)
+        ]
 
 
 def write_report(study: Study) -> Path:
@@ -50,7 +54,11 @@ def write_report(study: Study) -> Path:
         "pareto.csv": to_csv(study.front),
         "space.yaml": study_space(study),
     }
-    for name, frame in (("curves", study.curves), ("confirmation", study.confirmation), ("test", study.test)):
+    for name, frame in (
+        ("curves", study.curves),
+        ("confirmation", study.confirmation),
+        ("test", study.test),
+    ):
         if len(frame):
             files |= {
                 f"tables/{name}-runs.parquet": frame.to_parquet(index=False),
@@ -58,10 +66,20 @@ def write_report(study: Study) -> Path:
             }
     for item in (item for section in sections for item in section.shown):
         if isinstance(item, Chart) and item.for_paper:
-            files |= {f"figures/{item.name}.{suffix}": content for suffix, content in drawing.for_paper(item).items()}
+            files |= {
+                f"figures/{item.name}.{suffix}": content
+                for suffix, content in drawing.for_paper(item).items()
+            }
         elif isinstance(item, Table) and item.for_paper:
-            files |= {f"tables/{item.name}.tex": item.to_latex(), f"tables/{item.name}.csv": to_csv(item.frame)}
-    for number in {study.baseline_number, *study.front_numbers, *study.confirmation_plan.get("finalists", ())}:
+            files |= {
+                f"tables/{item.name}.tex": item.to_latex(),
+                f"tables/{item.name}.csv": to_csv(item.frame),
+            }
+    for number in {
+        study.baseline_number,
+        *study.front_numbers,
+        *study.confirmation_plan.get("finalists", ()),
+    }:
         if study.settings(number):
             files[f"finalists/trial-{number:04d}.yaml"] = trial_space(study, number)
     files["index.html"] = _page(study, sections)
@@ -77,7 +95,9 @@ def _sections(study: Study) -> list[Section]:
     runs = [study.result(number) for number in study.front_numbers]
     hardware = ", ".join(sorted({f"{run['device']} in {run['precision']}" for run in runs}))
     return [
-        Section("The front", [*search_charts.front_charts(study), result_tables.front_table(study)]),
+        Section(
+            "The front", [*search_charts.front_charts(study), result_tables.front_table(study)]
+        ),
         Section(
             "Confirmation" if study.confirmation_plan else "Segment scores",
             [
@@ -91,7 +111,11 @@ def _sections(study: Study) -> list[Section]:
         Section("Test split", result_tables.held_out_tables(study)),
         Section(
             "What matters",
-            [method, *search_charts.effect_charts(study, effects), *result_tables.axis_tables(study, effects)]
+            [
+                method,
+                *search_charts.effect_charts(study, effects),
+                *result_tables.axis_tables(study, effects),
+            ]
             if method
             else [],
         ),
@@ -107,7 +131,8 @@ def _sections(study: Study) -> list[Section]:
             ],
         ),
         Section(
-            "Checks on the scores", [result_tables.official_table(study), result_tables.post_processing_table(study)]
+            "Checks on the scores",
+            [result_tables.official_table(study), result_tables.post_processing_table(study)],
         ),
         Section("Annotators", context_tables.annotator_tables(study)),
         Section(
@@ -115,7 +140,9 @@ def _sections(study: Study) -> list[Section]:
             [
                 *context_tables.data_tables(study),
                 *(
-                    Listing(one["text"], "\n".join(one["names"][:MAX_NAMES_SHOWN])) if one["names"] else one["text"]
+                    Listing(one["text"], "\n".join(one["names"][:MAX_NAMES_SHOWN]))
+                    if one["names"]
+                    else one["text"]
                     for one in study.data["findings"]
                 ),
             ],
@@ -132,7 +159,10 @@ def _sections(study: Study) -> list[Section]:
             "Failures",
             [
                 *(
-                    Listing(f"{one['run'].capitalize()}: {one['text'].splitlines()[0]}", one["text"][-20_000:])
+                    Listing(
+                        f"{one['run'].capitalize()}: {one['text'].splitlines()[0]}",
+                        one["text"][-20_000:],
+                    )
                     for one in study.failures[:MAX_FAILURES_SHOWN]
                 ),
                 f"{len(study.failures) - MAX_FAILURES_SHOWN} more are in their trials' folders."
@@ -146,7 +176,9 @@ def _sections(study: Study) -> list[Section]:
                 f"Launch the space file below. The search's seed is {study.search_seed}, and the data's "
                 f"fingerprint is {study.manifest['data_fingerprint']}.",
                 f"The front was trained on {hardware}." if hardware else "",
-                Listing("The space file, also saved as space.yaml beside this page", study_space(study)),
+                Listing(
+                    "The space file, also saved as space.yaml beside this page", study_space(study)
+                ),
                 context_tables.launch_table(study),
             ],
         ),

@@ -14,13 +14,22 @@ def fresh_seeds(search_seed: int, confirm: Confirm) -> list[int]:
     return list(range(search_seed + 1, search_seed + 1 + confirm.seeds))
 
 
-def choose_finalists(trials: Sequence[Trial], objectives: Objectives, confirm: Confirm) -> list[int]:
+def choose_finalists(
+    trials: Sequence[Trial], objectives: Objectives, confirm: Confirm
+) -> list[int]:
     if confirm.top == "all":
-        return [trial.number for trial in trials if trial.state in ("complete", "pruned") and not trial.is_baseline]
+        return [
+            trial.number
+            for trial in trials
+            if trial.state in ("complete", "pruned") and not trial.is_baseline
+        ]
     complete = [trial for trial in trials if trial.state == "complete"]
     baseline = [index for index, trial in enumerate(complete) if trial.is_baseline]
     costs = costs_of([trial.metrics for trial in complete], objectives)
-    return [complete[index].number for index in best_points(costs, objectives, confirm.top, without=baseline)]
+    return [
+        complete[index].number
+        for index in best_points(costs, objectives, confirm.top, without=baseline)
+    ]
 
 
 def is_settled(folder: StudyFolder, run: Run) -> bool:

@@ -34,7 +34,11 @@ class Coordinator:
         self.folder, self.study, self.progress, self.clock = folder, study, progress, clock
         self.launches: list[dict[str, Any]] = read_json(folder.launches, [])
         self.search = Search(folder, space, study, self._blameless())
-        self.seeds = fresh_seeds(space.baseline.settings["train.seed"], study.confirm) if study.confirm else []
+        self.seeds = (
+            fresh_seeds(space.baseline.settings["train.seed"], study.confirm)
+            if study.confirm
+            else []
+        )
         self.running: dict[Run, Job] = {}
         self._waiting = deque(self.search.unfinished())
         self._queued = set(self._waiting)
@@ -90,7 +94,9 @@ class Coordinator:
         return self.running[run]
 
     def _refill(self) -> None:
-        if run := self.search.start_trial(self._hours_before + (self.clock() - self._started) / 3600):
+        if run := self.search.start_trial(
+            self._hours_before + (self.clock() - self._started) / 3600
+        ):
             self._waiting.append(run)
             return
         trials, baseline = self.search.trials, self.search.baseline.number
@@ -104,9 +110,17 @@ class Coordinator:
                 finalists = choose_finalists(trials, self.study.objectives, self.study.confirm)
                 stored = read_json(self.folder.confirmation_plan)
                 # Finalists may have been tested and published, so a later release does not choose them again.
-                if stored and (stored["search_trials"], len(stored["finalists"])) == (len(trials), len(finalists)):
+                if stored and (stored["search_trials"], len(stored["finalists"])) == (
+                    len(trials),
+                    len(finalists),
+                ):
                     finalists = stored["finalists"]
-                plan = {"baseline": baseline, "finalists": finalists, "seeds": self.seeds, "search_trials": len(trials)}
+                plan = {
+                    "baseline": baseline,
+                    "finalists": finalists,
+                    "seeds": self.seeds,
+                    "search_trials": len(trials),
+                }
                 write_json(self.folder.confirmation_plan, plan)
                 confirmed += finalists
         for run in (Run(number, seed) for seed in self.seeds for number in confirmed):
@@ -131,8 +145,12 @@ class Coordinator:
         self._failures.clear()
         self._anything_worked = True
         job.writer.folder.close()
-        scores = ", ".join(f"{name} {record['metrics'][name]:.4f}" for name in self.study.objectives)
-        self._finish(job, f"{'complete' if complete else 'pruned'} at epoch {record['epoch']}: {scores}")
+        scores = ", ".join(
+            f"{name} {record['metrics'][name]:.4f}" for name in self.study.objectives
+        )
+        self._finish(
+            job, f"{'complete' if complete else 'pruned'} at epoch {record['epoch']}: {scores}"
+        )
         return False
 
     def on_failure(self, job: Job, failure: Failure) -> None:
@@ -140,13 +158,17 @@ class Coordinator:
             raise Unfinished(f"{failure.message} Nothing that was finished is lost.")
         self._deaths[job.run] += failure.kind == "worker_died"
         if failure.kind == "worker_died" and self._deaths[job.run] < MAX_WORKER_DEATHS:
-            self.progress.note(f"The worker of {job.run} died. The run goes on from its last checkpoint.")
+            self.progress.note(
+                f"The worker of {job.run} died. The run goes on from its last checkpoint."
+            )
             del self.running[job.run]
             self._waiting.appendleft(job.run)
             return
         job.writer.folder.record_error(failure.text)
         if job.run.seed is None:
-            self.search.journal.fail(self.search.trials[job.run.trial], failure.kind, failure.message)
+            self.search.journal.fail(
+                self.search.trials[job.run.trial], failure.kind, failure.message
+            )
         if failure.kind == DIVERGED:
             job.writer.folder.close()
         self._failures.append((job.run, failure))
@@ -159,7 +181,11 @@ class Coordinator:
 
     def _excuse_failures(self) -> None:
         """Where everything fails, the cause is hardly each trial's own. A trial is excused only once."""
-        crashed = [run.trial for run, failure in self._failures if run.seed is None and failure.kind != DIVERGED]
+        crashed = [
+            run.trial
+            for run, failure in self._failures
+            if run.seed is None and failure.kind != DIVERGED
+        ]
         self._launch["blameless"] = [
             number for number in crashed if "repeats" not in self.search.trials[number].attributes
         ]

@@ -14,7 +14,9 @@ MIN_TRIALS = 8
 def importances(trials: Sequence[Trial], objective: str, direction: Direction) -> dict[str, float]:
     """Shares that sum to 1. Empty with too few complete trials, or if they all tie."""
     complete = [
-        trial for trial in trials if trial.state == "complete" and len(trial.frozen.params) == len(trial.chosen)
+        trial
+        for trial in trials
+        if trial.state == "complete" and len(trial.frozen.params) == len(trial.chosen)
     ]
     if len(complete) < MIN_TRIALS or len({trial.metrics[objective] for trial in complete}) == 1:
         return {}

@@ -29,7 +29,11 @@ class Trial:
     @property
     def state(self) -> str:
         """A diverged trial is failed here. Optuna has it as pruned, which its samplers learn from."""
-        names = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
+        names = {
+            TrialState.COMPLETE: "complete",
+            TrialState.PRUNED: "pruned",
+            TrialState.FAIL: "failed",
+        }
         state = names.get(self.frozen.state, "running")
         return "failed" if state == "pruned" and self.failure else state
 
@@ -81,10 +85,15 @@ class Journal:
         self.objectives = objectives
         self._storage = _open_storage(path)
         self._study = optuna.create_study(
-            storage=self._storage, study_name=STUDY_NAME, directions=list(objectives.values()), load_if_exists=True
+            storage=self._storage,
+            study_name=STUDY_NAME,
+            directions=list(objectives.values()),
+            load_if_exists=True,
         )
         if self._study.metric_names is None:
-            with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            with warnings.catch_warnings(
+                action="ignore", category=optuna.exceptions.ExperimentalWarning
+            ):
                 self._study.set_metric_names(list(objectives))
         self._study_id = self._storage.get_study_id_from_name(STUDY_NAME)
         self.trials = _trials_in(self._storage)
@@ -123,7 +132,9 @@ def _open_storage(path: Path) -> optuna.storages.JournalStorage:
     try:
         return optuna.storages.JournalStorage(JournalFileBackend(str(path)))
     except (ValueError, KeyError) as error:
-        raise InputError(f"{path} is damaged before its last line ({error}). Restore it from a copy.") from None
+        raise InputError(
+            f"{path} is damaged before its last line ({error}). Restore it from a copy."
+        ) from None
 
 
 def _trials_in(storage: optuna.storages.JournalStorage) -> list[Trial]:

@@ -15,7 +15,10 @@ Objectives = Mapping[str, Direction]
 def costs_of(scores: Sequence[Mapping[str, float]], objectives: Objectives) -> Floats:
     """(point, objective), where lower is better."""
     rows = [
-        [-one[name] if direction == "maximize" else one[name] for name, direction in objectives.items()]
+        [
+            -one[name] if direction == "maximize" else one[name]
+            for name, direction in objectives.items()
+        ]
         for one in scores
     ]
     return np.array(rows, dtype=np.float64).reshape(len(scores), len(objectives))
@@ -39,10 +42,16 @@ def hypervolume(costs: Floats, reference: Floats) -> float:
     inside = costs[(costs < reference).all(1)]
     if not len(inside):
         return 0.0
-    return float(reference[0] - inside.min() if costs.shape[1] == 1 else moocore.hypervolume(inside, ref=reference))
+    return float(
+        reference[0] - inside.min()
+        if costs.shape[1] == 1
+        else moocore.hypervolume(inside, ref=reference)
+    )
 
 
-def best_points(costs: Floats, objectives: Objectives, wanted: int, without: Collection[int] = ()) -> list[int]:
+def best_points(
+    costs: Floats, objectives: Objectives, wanted: int, without: Collection[int] = ()
+) -> list[int]:
     """Rank by rank, and within a rank the point that adds the most hypervolume to those already taken from it.
 
     The points in `without` are never taken, but they count in the ranks of the others.
@@ -50,11 +59,14 @@ def best_points(costs: Floats, objectives: Objectives, wanted: int, without: Col
     ranks, reference = pareto_ranks(costs), reference_point(costs, objectives)
     best: list[int] = []
     for rank in np.unique(ranks):
-        remaining = [point for point in np.flatnonzero(ranks == rank).tolist() if point not in without]
+        remaining = [
+            point for point in np.flatnonzero(ranks == rank).tolist() if point not in without
+        ]
         first = len(best)
         while remaining and len(best) < wanted:
             gains = [
-                (hypervolume(costs[[*best[first:], point]], reference), -costs[point].sum()) for point in remaining
+                (hypervolume(costs[[*best[first:], point]], reference), -costs[point].sum())
+                for point in remaining
             ]
             best.append(remaining.pop(gains.index(max(gains))))
     return best

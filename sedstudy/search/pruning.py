@@ -22,7 +22,9 @@ def rung_epochs(rungs: Sequence[float], epochs: int) -> dict[int, int]:
 
 def survives(pruning: Pruning, own: Floats, peers: Floats, at_rung: Floats, at_end: Floats) -> bool:
     """The whole rule. `peers` reached this rung before, and `at_rung` and `at_end` are the complete trials' costs."""
-    return goes_on(own, peers, pruning.keep) or (pruning.cautious and is_spared(own, at_rung, at_end))
+    return goes_on(own, peers, pruning.keep) or (
+        pruning.cautious and is_spared(own, at_rung, at_end)
+    )
 
 
 def goes_on(own: Floats, peers: Floats, keep: float) -> bool:
@@ -38,18 +40,25 @@ def is_spared(own: Floats, at_rung: Floats, at_end: Floats) -> bool:
     if len(at_end) < MIN_PEERS:
         return True
     front_at_rung = at_rung[pareto_ranks(at_end) == 0]
-    return bool((own <= front_at_rung).all(1).any()) or rank_agreement(at_rung, at_end) < MIN_AGREEMENT
+    return (
+        bool((own <= front_at_rung).all(1).any()) or rank_agreement(at_rung, at_end) < MIN_AGREEMENT
+    )
 
 
 def rank_agreement(early: Floats, late: Floats) -> float:
     """Spearman's correlation, as a mean over the objectives. One on which all trials tie counts as 0."""
     first, second = _centred_ranks(early), _centred_ranks(late)
     scale = np.sqrt((first**2).sum(0) * (second**2).sum(0))
-    return float(np.divide((first * second).sum(0), scale, out=np.zeros_like(scale), where=scale > 0).mean())
+    return float(
+        np.divide((first * second).sum(0), scale, out=np.zeros_like(scale), where=scale > 0).mean()
+    )
 
 
 def _centred_ranks(costs: Floats) -> Floats:
     """In each column, how many values are lower less how many are higher."""
     pairs = zip(np.sort(costs.T), costs.T, strict=True)
-    counts = [ordered.searchsorted(column) + ordered.searchsorted(column, "right") for ordered, column in pairs]
+    counts = [
+        ordered.searchsorted(column) + ordered.searchsorted(column, "right")
+        for ordered, column in pairs
+    ]
     return np.column_stack(counts) - float(len(costs))

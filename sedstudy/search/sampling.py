@@ -7,7 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
 from optuna.trial import FrozenTrial, TrialState
 
 from sedstudy.config.axis import Axis
@@ -27,7 +32,9 @@ RECENT_TRIALS, EARLIER_BEST, FORGOTTEN_AT_ONCE = 300, 40, 100
 class Proposer:
     """The sampler works on a copy of the study, so that a repeated proposal leaves no trace in the journal."""
 
-    def __init__(self, space: Space, sampler: Sampler, objectives: Objectives, trials: Sequence[Trial]) -> None:
+    def __init__(
+        self, space: Space, sampler: Sampler, objectives: Objectives, trials: Sequence[Trial]
+    ) -> None:
         self.space, self.sampler, self.objectives, self.trials = space, sampler, objectives, trials
         self._distributions = {axis.name: _distribution(axis) for axis in space.axes}
         self._cells = space.cells()
@@ -51,21 +58,27 @@ class Proposer:
             if point.identity not in self._taken:
                 self._untold[len(self.trials)] = asked.number
                 notes = self._copy.get_trials(deepcopy=False)[asked.number].system_attrs
-                return point, {name: value for name, value in notes.items() if name.endswith(":generation")}
+                return point, {
+                    name: value for name, value in notes.items() if name.endswith(":generation")
+                }
             self._copy.tell(asked, state=TrialState.FAIL)
         drawn = (
             self.space.point(self.space.draw(generator))
             for _ in range(0 if self.sampler.type == "grid" else RANDOM_TRIES)
         )
         for candidates in (drawn, self._cells or ()):
-            if spare := next((point for point in candidates if point.identity not in self._taken), None):
+            if spare := next(
+                (point for point in candidates if point.identity not in self._taken), None
+            ):
                 return spare, {}
         return None
 
     def template(self, point: Point, notes: Mapping[str, Any]) -> FrozenTrial:
         """A baseline's value that lies outside its axis cannot be an Optuna parameter."""
         axes = [
-            axis for axis in self.space.axes if axis.name in point.chosen and axis.contains(point.chosen[axis.name])
+            axis
+            for axis in self.space.axes
+            if axis.name in point.chosen and axis.contains(point.chosen[axis.name])
         ]
         return optuna.trial.create_trial(
             state=TrialState.RUNNING,
@@ -86,11 +99,19 @@ class Proposer:
         self._taken.update(self.point_of(trial).identity for trial in new)
         forgotten = (len(self.trials) - RECENT_TRIALS) // FORGOTTEN_AT_ONCE * FORGOTTEN_AT_ONCE
         if self.sampler.type in ("tpe", "gp") and forgotten > self._forgotten:
-            self._copy, self._untold = optuna.create_study(directions=list(self.objectives.values())), {}
-            self._forgotten, new = forgotten, [*self._best_of(self.trials[:forgotten]), *self.trials[forgotten:]]
+            self._copy, self._untold = (
+                optuna.create_study(directions=list(self.objectives.values())),
+                {},
+            )
+            self._forgotten, new = (
+                forgotten,
+                [*self._best_of(self.trials[:forgotten]), *self.trials[forgotten:]],
+            )
         for trial in new:
             # Samplers model only the axes that every trial has, so a baseline that is off an axis would hide that axis.
-            learns = self.sampler.type not in ("grid", "random") and len(trial.frozen.params) == len(trial.chosen)
+            learns = self.sampler.type not in ("grid", "random") and len(
+                trial.frozen.params
+            ) == len(trial.chosen)
             if learns and trial.number not in self._untold:
                 self._untold[trial.number] = len(self._copy.get_trials(deepcopy=False))
                 self._copy.add_trial(self.template(self.point_of(trial), trial.frozen.system_attrs))
@@ -113,14 +134,20 @@ class Proposer:
         complete = [trial.metrics for trial in self.trials if trial.state == "complete"]
         worst = {"maximize": min, "minimize": max}
         return (
-            [worst[way](one[name] for one in complete) for name, way in self.objectives.items()] if complete else None
+            [worst[way](one[name] for one in complete) for name, way in self.objectives.items()]
+            if complete
+            else None
         )
 
 
 def _make_sampler(kind: str, seed: int) -> optuna.samplers.BaseSampler:
     if kind == "nsga2":
         return optuna.samplers.NSGAIISampler(population_size=NSGA_POPULATION, seed=seed)
-    return optuna.samplers.GPSampler(seed=seed) if kind == "gp" else optuna.samplers.TPESampler(seed=seed)
+    return (
+        optuna.samplers.GPSampler(seed=seed)
+        if kind == "gp"
+        else optuna.samplers.TPESampler(seed=seed)
+    )
 
 
 def _as_choice(value: Any) -> Any:

@@ -23,7 +23,9 @@ def _deserves_repeat(trial: Trial, blameless: Collection[int]) -> bool:
 
 
 class Search:
-    def __init__(self, folder: StudyFolder, space: Space, study: Study, blameless: Collection[int]) -> None:
+    def __init__(
+        self, folder: StudyFolder, space: Space, study: Study, blameless: Collection[int]
+    ) -> None:
         """`blameless` trials failed in a launch where everything did."""
         self.folder, self.space, self.study = folder, space, study
         self.journal = Journal(folder.journal, study.objectives)
@@ -62,7 +64,9 @@ class Search:
             earlier = self._to_repeat.pop(0)
             self._repeats += 1
             point = self.proposer.point_of(earlier)
-            return self._add(point, {}, baseline=earlier.is_baseline, repeats=earlier.number, **earlier.rungs)
+            return self._add(
+                point, {}, baseline=earlier.is_baseline, repeats=earlier.number, **earlier.rungs
+            )
         budget, unlimited = self.study.budget, float("inf")
         if len(self.trials) - self._repeats >= (budget.trials or unlimited) or hours_spent >= (
             budget.hours or unlimited
@@ -73,7 +77,11 @@ class Search:
         return self._add(*proposal, baseline=False) if proposal else None
 
     def _add(self, point: Point, notes: dict[str, object], **attributes: object) -> Run:
-        attributes |= {"chosen": point.chosen, "parameters": point.acting, "epochs": point.settings["train.epochs"]}
+        attributes |= {
+            "chosen": point.chosen,
+            "parameters": point.acting,
+            "epochs": point.settings["train.epochs"],
+        }
         return Run(self.journal.add(self.proposer.template(point, notes), attributes).number)
 
     def job(self, run: Run) -> Job:
@@ -81,8 +89,12 @@ class Search:
         if run.seed is None and trial.failure:
             self.journal.record(trial, "failure", None)
         if run.seed is None and "repeats" in trial.attributes:
-            self.folder.trial(run.trial).take_checkpoints(self.folder.trial(trial.attributes["repeats"]))
-        settings = self.proposer.point_of(trial).settings | ({} if run.seed is None else {"train.seed": run.seed})
+            self.folder.trial(run.trial).take_checkpoints(
+                self.folder.trial(trial.attributes["repeats"])
+            )
+        settings = self.proposer.point_of(trial).settings | (
+            {} if run.seed is None else {"train.seed": run.seed}
+        )
         rungs = rung_epochs(self.rungs if run.seed is None else [], settings["train.epochs"])
         return Job(run, settings, self.folder.run(*run).claim(settings), rungs)
 
@@ -94,8 +106,12 @@ class Search:
                 values = {name: record["metrics"][name] for name in self.study.objectives}
                 costs = costs_of([values, *self._reached[index]], self.study.objectives)
                 complete = self._complete_costs(index)
-                went_on = trial.is_baseline or survives(self.study.pruning, costs[0], costs[1:], *complete)
-                self.journal.record(trial, f"rung_{index}", {"epoch": epoch, "values": values, "went_on": went_on})
+                went_on = trial.is_baseline or survives(
+                    self.study.pruning, costs[0], costs[1:], *complete
+                )
+                self.journal.record(
+                    trial, f"rung_{index}", {"epoch": epoch, "values": values, "went_on": went_on}
+                )
                 self._reached[index].append(values)
                 if not went_on:
                     self.journal.prune(trial)
@@ -109,4 +125,6 @@ class Search:
             if (rung := trial.rung(rung_index)) and trial.state == "complete"
         ]
         objectives = self.study.objectives
-        return costs_of([early for early, _ in pairs], objectives), costs_of([late for _, late in pairs], objectives)
+        return costs_of([early for early, _ in pairs], objectives), costs_of(
+            [late for _, late in pairs], objectives
+        )

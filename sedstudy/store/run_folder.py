@@ -57,7 +57,9 @@ class RunFolder:
             with np.load(self.path / SCORES) as stored:
                 return dict(stored)
         except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"{self.path / SCORES} cannot be read ({error}). Restore it from a copy.") from None
+            raise InputError(
+                f"{self.path / SCORES} cannot be read ({error}). Restore it from a copy."
+            ) from None
 
     def detections(self) -> Events:
         """On validation: those that the run's F1s were computed from."""
@@ -76,12 +78,18 @@ class RunFolder:
 
     def differences(self, settings: dict[str, Any]) -> list[str]:
         """The options that the run here has other values for. One that only a later release has is no difference."""
-        return [name for name, value in (self.settings() or {}).items() if settings.get(name, value) != value]
+        return [
+            name
+            for name, value in (self.settings() or {}).items()
+            if settings.get(name, value) != value
+        ]
 
     def claim(self, settings: dict[str, Any]) -> "RunWriter":
         """Gives the run to one new writer. No earlier writer can change a file after this returns."""
         if self.differences(settings):
-            self.path.rename(self.path.with_name(f"{self.path.name}.unrecorded-{uuid.uuid4().hex[:8]}"))
+            self.path.rename(
+                self.path.with_name(f"{self.path.name}.unrecorded-{uuid.uuid4().hex[:8]}")
+            )
         self._revoke()
         writer = RunWriter(self, self.path / f".writer-{uuid.uuid4().hex[:8]}")
         writer.staging.mkdir(parents=True)

@@ -39,7 +39,9 @@ class StudyFolder:
             return None
         version = manifest.get("format_version") if isinstance(manifest, dict) else None
         if not isinstance(version, int):
-            raise InputError(f"{self.path / MANIFEST} was not written by sedstudy. Choose another folder.")
+            raise InputError(
+                f"{self.path / MANIFEST} was not written by sedstudy. Choose another folder."
+            )
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{self.path} has study format {version}, and this sedstudy reads up to {FORMAT_VERSION}. "
@@ -66,7 +68,11 @@ class StudyFolder:
     def confirmations(self) -> dict[tuple[int, int], RunFolder]:
         """By trial and seed."""
         names = (path.name.partition("-seed") for path in self.path.glob("confirm/*-seed*"))
-        keys = sorted((int(number), int(seed)) for number, _, seed in names if number.isdigit() and seed.isdigit())
+        keys = sorted(
+            (int(number), int(seed))
+            for number, _, seed in names
+            if number.isdigit() and seed.isdigit()
+        )
         return {key: self.confirmation(*key) for key in keys}
 
     @property

@@ -33,10 +33,22 @@ def describe_annotators(
         sample = frames[np.linspace(0, len(frames) - 1, FRAMES_PER_CLASS).astype(int)]
         logits = torch.from_numpy(scores[:, sample].T.copy()).to(device).logit(1e-7)
         marks = (
-            layer(logits.expand(len(annotators), -1, -1), torch.arange(len(annotators), device=device)).mean(1).tolist()
+            layer(
+                logits.expand(len(annotators), -1, -1), torch.arange(len(annotators), device=device)
+            )
+            .mean(1)
+            .tolist()
         )
         for name, row in zip(annotators, marks, strict=True):
-            other = max((index for index in range(len(classes)) if index != label), key=row.__getitem__, default=None)
-            instead = {} if other is None else {"other": classes[other], "marks_other": round(row[other], 4)}
+            other = max(
+                (index for index in range(len(classes)) if index != label),
+                key=row.__getitem__,
+                default=None,
+            )
+            instead = (
+                {}
+                if other is None
+                else {"other": classes[other], "marks_other": round(row[other], 4)}
+            )
             described[name][heard] = {"marks": round(row[label], 4), **instead}
     return described

@@ -14,7 +14,9 @@ def update_average(average: nn.Module, student: nn.Module, number: int) -> None:
     latest: list[Tensor] = list(student.parameters())
     # A buffer that is never stored is a cache, and the average fills its own.
     stored = average.state_dict()
-    for name, buffer in ((name, buffer) for name, buffer in student.named_buffers() if name in stored):
+    for name, buffer in (
+        (name, buffer) for name, buffer in student.named_buffers() if name in stored
+    ):
         if name.endswith(("running_mean", "running_var")):
             averaged.append(stored[name])
             latest.append(buffer)

@@ -35,7 +35,12 @@ class Batches:
         device: torch.device,
         gpu_share: float = 1,
     ) -> None:
-        self.framing, self.recipe, self.device, self.merge = framing, model.recipe, device, model.crowd.merge
+        self.framing, self.recipe, self.device, self.merge = (
+            framing,
+            model.recipe,
+            device,
+            model.crowd.merge,
+        )
         self.class_count = len(dataset.classes)
         self.annotators = {name: index for index, name in enumerate(dataset.annotators)}
         parts = dataset.parts
@@ -46,24 +51,36 @@ class Batches:
         self.lengths = np.array([framing.length(recording) for recording in recordings])
         self.window = min(framing.window, int(self.lengths.max()))
         self.mel_lengths = np.array([len(recording.mels) for recording in recordings])
-        self.mels = rows_for(lambda clip: inputs.mels[self.clips[clip]], self.mel_lengths.tolist(), device, gpu_share)
+        self.mels = rows_for(
+            lambda clip: inputs.mels[self.clips[clip]], self.mel_lengths.tolist(), device, gpu_share
+        )
         self.embeddings = None
         if (arrays := inputs.embeddings) is not None:
             self.embedding_lengths = np.array([len(arrays[clip]) for clip in self.clips])
             self.embeddings = rows_for(
-                lambda clip: arrays[self.clips[clip]], self.embedding_lengths.tolist(), device, gpu_share
+                lambda clip: arrays[self.clips[clip]],
+                self.embedding_lengths.tolist(),
+                device,
+                gpu_share,
             )
 
         bounds = np.cumsum([0, *map(len, branches)])
         sizes = (self.recipe.batch_strong, self.recipe.batch_weak, self.recipe.batch_unlabeled)
         items = [self._items(range(bounds[branch], bounds[branch + 1])) for branch in range(3)]
         # Unused sources still set the epoch's length, so that trials with and without them train equally long.
-        natural = min(max(len(rows) // size, 1) for rows, size in zip(items, sizes, strict=True) if len(rows))
+        natural = min(
+            max(len(rows) // size, 1) for rows, size in zip(items, sizes, strict=True) if len(rows)
+        )
         self.steps = self.recipe.steps_per_epoch or natural
         teaches = model.consistency.weight > 0
-        used = (teaches or model.strong.weight > 0 or model.weak.from_strong, teaches or model.weak.weight > 0, teaches)
+        used = (
+            teaches or model.strong.weight > 0 or model.weak.from_strong,
+            teaches or model.weak.weight > 0,
+            teaches,
+        )
         self.sources = [
-            _Source(rows, min(size, len(rows)) * use) for rows, size, use in zip(items, sizes, used, strict=True)
+            _Source(rows, min(size, len(rows)) * use)
+            for rows, size, use in zip(items, sizes, used, strict=True)
         ]
         self._events = functools.cache(self._frame_events)
 
@@ -82,7 +99,9 @@ class Batches:
 
     def epoch(self, epoch: int) -> Iterator[Batch]:
         streams = np.random.default_rng([self.recipe.seed, epoch, 0]).spawn(len(self.sources))
-        draws = [self._draw(source, stream) for source, stream in zip(self.sources, streams, strict=True)]
+        draws = [
+            self._draw(source, stream) for source, stream in zip(self.sources, streams, strict=True)
+        ]
         for step in range(self.steps):
             yield self._batch(*(draw[step] for draw in draws))
 
@@ -91,29 +110,45 @@ class Batches:
         if not source.batch_size:
             return np.zeros((self.steps, 0, 3), dtype=np.int64)
         needed = self.steps * source.batch_size
-        order = np.concatenate([random.permutation(len(source.items)) for _ in range(-(-needed // len(source.items)))])
+        order = np.concatenate(
+            [random.permutation(len(source.items)) for _ in range(-(-needed // len(source.items)))]
+        )
         clips, windows, annotations = source.items[order[:needed]].T
         # Each window's centre falls anywhere in its own part of the recording.
         lengths = self.lengths[clips]
-        centres = (windows + random.random(needed)) * lengths / np.maximum(np.rint(lengths / self.window), 1)
-        starts = np.clip(np.rint(centres - self.window / 2), 0, np.maximum(lengths - self.window, 0)).astype(np.int64)
+        centres = (
+            (windows + random.random(needed))
+            * lengths
+            / np.maximum(np.rint(lengths / self.window), 1)
+        )
+        starts = np.clip(
+            np.rint(centres - self.window / 2), 0, np.maximum(lengths - self.window, 0)
+        ).astype(np.int64)
         return np.stack([clips, starts, annotations], 1).reshape(self.steps, -1, 3)
 
     def _batch(self, strong: Ints, weak: Ints, unlabeled: Ints) -> Batch:
         clips, starts, _ = np.concatenate([strong, weak, unlabeled]).T
         mask = np.arange(self.window) < (self.lengths[clips] - starts)[:, None]
         mels = self.mels.gather(
-            clips, self.framing.mel_rows(self.mel_lengths[clips, None], starts[:, None], self.window)
+            clips,
+            self.framing.mel_rows(self.mel_lengths[clips, None], starts[:, None], self.window),
         )
         embeddings = None
         if self.embeddings is not None:
-            rows = self.framing.embedding_rows(self.embedding_lengths[clips, None], starts[:, None], self.window)
+            rows = self.framing.embedding_rows(
+                self.embedding_lengths[clips, None], starts[:, None], self.window
+            )
             embeddings = self.embeddings.gather(clips, rows).float()
         annotated = [self._labels(*row) for row in strong.tolist()]
         labels = np.concatenate(
-            [np.zeros((0, self.window, self.class_count), np.float32), *(rolls for rolls, _ in annotated)]
+            [
+                np.zeros((0, self.window, self.class_count), np.float32),
+                *(rolls for rolls, _ in annotated),
+            ]
         )
-        label_clips = np.repeat(np.arange(len(strong)), [len(rolls) for rolls, _ in annotated]).astype(np.int64)
+        label_clips = np.repeat(
+            np.arange(len(strong)), [len(rolls) for rolls, _ in annotated]
+        ).astype(np.int64)
         tags = np.zeros((len(weak), self.class_count), dtype=np.float32)
         for row, clip in enumerate(weak[:, 0]):
             tags[row, list(self.clips[clip].tags)] = 1
@@ -125,7 +160,9 @@ class Batches:
             strong_clips=len(strong),
             labels=to_device(labels * mask[label_clips, :, None], self.device),
             label_clips=to_device(label_clips, self.device),
-            label_annotators=to_device(np.array([who for _, each in annotated for who in each], np.int64), self.device),
+            label_annotators=to_device(
+                np.array([who for _, each in annotated for who in each], np.int64), self.device
+            ),
             label_shares=torch.ones(len(labels), device=self.device),
             tags=to_device(tags, self.device),
         )
@@ -134,7 +171,12 @@ class Batches:
         """Columns of (annotation, first frame, frame after the last, class)."""
         frame, length = ticks(self.framing.frame_seconds), self.lengths[clip]
         rows = [
-            (annotation, min(event.onset // frame, length - 1), -(-event.offset // frame), event.label)
+            (
+                annotation,
+                min(event.onset // frame, length - 1),
+                -(-event.offset // frame),
+                event.label,
+            )
             for annotation, events in enumerate(self.clips[clip].annotations.values())
             for event in events
         ]

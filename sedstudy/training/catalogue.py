@@ -35,7 +35,9 @@ def supervised_branches(settings: Settings, dataset: Dataset) -> tuple[bool, boo
     """Whether the strong and the weak loss have both labels and weight."""
     framed = bool(dataset.parts["strong"] or dataset.parts["crowd"])
     tagged = bool(dataset.parts["weak"]) or (framed and settings["loss.weak.from_strong"])
-    return framed and settings["loss.strong.weight"] > 0, tagged and settings["loss.weak.weight"] > 0
+    return framed and settings["loss.strong.weight"] > 0, tagged and settings[
+        "loss.weak.weight"
+    ] > 0
 
 
 def find_idle(settings: Settings, dataset: Dataset) -> dict[str, Idle]:
@@ -73,18 +75,48 @@ def find_idle(settings: Settings, dataset: Dataset) -> dict[str, Idle]:
     rule(not strong, "the strong loss has no weight", "loss.strong.", but="loss.strong.weight")
     # A vote changes the tags that the weak loss takes from crowd clips. A layer does not.
     vote_acts = weak and settings["loss.weak.from_strong"]
-    rule(not strong, "the strong loss has no weight", "crowd.", but="crowd.type" if vote_acts else "")
-    if not strong and settings["crowd.type"] != "none" and not CROWD.load(settings["crowd.type"]).merge:
+    rule(
+        not strong, "the strong loss has no weight", "crowd.", but="crowd.type" if vote_acts else ""
+    )
+    if (
+        not strong
+        and settings["crowd.type"] != "none"
+        and not CROWD.load(settings["crowd.type"]).merge
+    ):
         idle.setdefault("crowd.type", Idle("the strong loss has no weight", same_as="none"))
-    rule(settings["loss.weak.weight"] == 0, "the weak loss has no weight", "loss.weak.", but="loss.weak.weight")
+    rule(
+        settings["loss.weak.weight"] == 0,
+        "the weak loss has no weight",
+        "loss.weak.",
+        but="loss.weak.weight",
+    )
     unpooled = not (weak or teaches or post_reads_tags)
-    rule(unpooled, "there is neither a weak nor a consistency loss", "pooling.", "attention.", "model.attention")
+    rule(
+        unpooled,
+        "there is neither a weak nor a consistency loss",
+        "pooling.",
+        "attention.",
+        "model.attention",
+    )
     # Unless the epoch's length is given, that batch size still helps to set it.
-    rule(not teaches and settings["train.steps_per_epoch"], "there is no consistency loss", "train.batch_unlabeled")
-    rule(not teaches and settings["eval.model"] != "teacher", "there is no teacher", "train.teacher_decay")
+    rule(
+        not teaches and settings["train.steps_per_epoch"],
+        "there is no consistency loss",
+        "train.batch_unlabeled",
+    )
+    rule(
+        not teaches and settings["eval.model"] != "teacher",
+        "there is no teacher",
+        "train.teacher_decay",
+    )
     rule(settings["optimizer.weight_decay"] == 0, "there is no weight decay", "optimizer.algorithm")
     rule(settings["optimizer.warmup"] == 1, "the warm-up never ends", "optimizer.decay")
-    rule(settings["embeddings.source"] == NONE, "there are no embeddings", "embeddings.", but="embeddings.source")
+    rule(
+        settings["embeddings.source"] == NONE,
+        "there are no embeddings",
+        "embeddings.",
+        but="embeddings.source",
+    )
     rule(settings["embeddings.source"] == ARRAYS, "there is no encoder", "embeddings.layer")
     for prefix in AUGMENTATIONS:
         rule(
@@ -99,7 +131,9 @@ def find_idle(settings: Settings, dataset: Dataset) -> dict[str, Idle]:
         rule(plain, "no block is frequency-dynamic", "model.basis_kernels", "model.temperature")
         rule(settings["model.rnn_layers"] == 0, "there is no GRU", "model.rnn_size")
     if len(dataset.classes) == 1 and settings["model.attention"] == "class":
-        idle.setdefault("model.attention", Idle("a softmax over one class does nothing", same_as="none"))
+        idle.setdefault(
+            "model.attention", Idle("a softmax over one class does nothing", same_as="none")
+        )
     if len(dataset.annotators) == 1 and (
         settings["crowd.type"] in ("majority", "soft") or settings.get("crowd.centre")
     ):

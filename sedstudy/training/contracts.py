@@ -32,8 +32,14 @@ def check_contract(slot: Slot, settings: Settings, sizes: Sizes) -> None:
             torch.manual_seed(0)
             _CONTRACTS.get(slot.key, _check_loss)(slot, settings, sizes)
     except Exception as error:
-        reason = str(error) if isinstance(error, _Broken) else f"it raised {type(error).__name__}: {error}"
-        raise InputError(f"{slot.key}: '{settings[slot.key]}' breaks its contract: {reason}.") from error
+        reason = (
+            str(error)
+            if isinstance(error, _Broken)
+            else f"it raised {type(error).__name__}: {error}"
+        )
+        raise InputError(
+            f"{slot.key}: '{settings[slot.key]}' breaks its contract: {reason}."
+        ) from error
 
 
 def _require(holds: object, otherwise: str) -> None:
@@ -58,13 +64,20 @@ def _check_module(
     part = slot.build(settings, sizes)
     leaf = inputs.clone().requires_grad_()
     output = call(part, leaf)
-    _require(tuple(output.shape) == shape, f"its output is shaped {tuple(output.shape)}, not {shape}")
+    _require(
+        tuple(output.shape) == shape, f"its output is shaped {tuple(output.shape)}, not {shape}"
+    )
     _require(output.isfinite().all(), "its output is not finite")
     if output.requires_grad:
         (output * torch.rand_like(output)).sum().backward()
     gradients = [tensor.grad for tensor in (leaf, *part.parameters()) if tensor.grad is not None]
-    _require(all(gradient.isfinite().all() for gradient in gradients), "its gradients are not finite")
-    _require(slot is ATTENTION or (leaf.grad is not None and leaf.grad.any()), "no gradient reaches its input")
+    _require(
+        all(gradient.isfinite().all() for gradient in gradients), "its gradients are not finite"
+    )
+    _require(
+        slot is ATTENTION or (leaf.grad is not None and leaf.grad.any()),
+        "no gradient reaches its input",
+    )
 
     restored = slot.build(settings, sizes)
     restored.load_state_dict(part.state_dict())
@@ -83,7 +96,8 @@ def _check_module(
         noisy[1, SHORT_FRAMES * inputs.shape[1] // FRAMES :].uniform_(0.01, 0.99)
         kept = (1, slice(SHORT_FRAMES)) if len(shape) == 3 else (...,)
         _require(
-            torch.allclose(call(part, inputs)[kept], call(part, noisy)[kept], atol=1e-5), "padding changes its output"
+            torch.allclose(call(part, inputs)[kept], call(part, noisy)[kept], atol=1e-5),
+            "padding changes its output",
         )
     return output.detach()
 
@@ -109,13 +123,20 @@ def _check_network(slot: Slot, settings: Settings, sizes: Sizes) -> None:
         (CLIPS, FRAMES, network.width),
         True,
     )
-    alone = network.eval()(features[:1, : network.time_pool], None, None if embeddings is None else embeddings[:1, :1])
-    _require(alone.shape == (1, 1, network.width), f"one frame without a mask gives the shape {tuple(alone.shape)}")
+    alone = network.eval()(
+        features[:1, : network.time_pool], None, None if embeddings is None else embeddings[:1, :1]
+    )
+    _require(
+        alone.shape == (1, 1, network.width),
+        f"one frame without a mask gives the shape {tuple(alone.shape)}",
+    )
 
 
 def _check_attention(slot: Slot, settings: Settings, sizes: Sizes) -> None:
     hidden, shape = torch.randn(CLIPS, FRAMES, sizes.hidden), (CLIPS, FRAMES, sizes.classes)
-    weights = _check_module(slot, settings, sizes, lambda part, values: part(values, _mask()), hidden, shape, True)
+    weights = _check_module(
+        slot, settings, sizes, lambda part, values: part(values, _mask()), hidden, shape, True
+    )
     _require((weights[_mask()] > 0).all(), "its weights are not all positive")
 
 
@@ -136,7 +157,10 @@ def _check_pooling(slot: Slot, settings: Settings, sizes: Sizes) -> None:
     )
     part = slot.build(settings, sizes).eval()
     alone = part(probabilities[1:2, :SHORT_FRAMES], weights[1:2, :SHORT_FRAMES])
-    _require(torch.allclose(alone, part(probabilities, weights)[1:2], atol=1e-5), "padding changes its output")
+    _require(
+        torch.allclose(alone, part(probabilities, weights)[1:2], atol=1e-5),
+        "padding changes its output",
+    )
     _check_probabilities(part(probabilities[:, :1], weights[:, :1]))
 
 
@@ -146,15 +170,30 @@ def _check_loss(slot: Slot, settings: Settings, sizes: Sizes) -> None:
     probabilities[0, :2] = torch.tensor([0.0, 1.0])[:, None]
     weights = _mask()[..., None].float()
     _check_module(
-        slot, settings, sizes, lambda part, values: part(values, targets.round(), weights), probabilities, (), True
+        slot,
+        settings,
+        sizes,
+        lambda part, values: part(values, targets.round(), weights),
+        probabilities,
+        (),
+        True,
     )
 
 
 def _check_crowd(slot: Slot, settings: Settings, sizes: Sizes) -> None:
-    logits, annotators = torch.randn(CLIPS, FRAMES, sizes.classes), torch.arange(CLIPS) % sizes.annotators
+    logits, annotators = (
+        torch.randn(CLIPS, FRAMES, sizes.classes),
+        torch.arange(CLIPS) % sizes.annotators,
+    )
     _check_probabilities(
         _check_module(
-            slot, settings, sizes, lambda part, values: part(values, annotators), logits, tuple(logits.shape), False
+            slot,
+            settings,
+            sizes,
+            lambda part, values: part(values, annotators),
+            logits,
+            tuple(logits.shape),
+            False,
         )
     )
 
@@ -184,15 +223,21 @@ def _check_augmentation(slot: Slot, settings: Settings, sizes: Sizes) -> None:
         results.append(copy(batch, np.random.default_rng(1)))
     first, second = results
     _require(isinstance(first, Batch), "it must return a Batch")
-    same_shapes = all(getattr(first, name).shape == getattr(batch, name).shape for name in ("decibels", "mask", "tags"))
+    same_shapes = all(
+        getattr(first, name).shape == getattr(batch, name).shape
+        for name in ("decibels", "mask", "tags")
+    )
     _require(
         same_shapes and first.labels.shape == (len(first.label_clips), *labels.shape[1:]),
         "it changes the batch's shapes",
     )
     _require(first.decibels.isfinite().all(), "its features are not finite")
-    _require(not first.labels[~first.mask[first.label_clips]].any(), "it moves labels into the padding")
     _require(
-        torch.equal(first.decibels, second.decibels), "it cannot be resumed. Draw from the generator that it is given"
+        not first.labels[~first.mask[first.label_clips]].any(), "it moves labels into the padding"
+    )
+    _require(
+        torch.equal(first.decibels, second.decibels),
+        "it cannot be resumed. Draw from the generator that it is given",
     )
 
 
@@ -200,7 +245,8 @@ def _check_post(slot: Slot, settings: Settings, sizes: Sizes) -> None:
     processor = slot.build(settings, 0.064)
     choices = processor.choices()
     _require(
-        choices and json.loads(json.dumps(choices)) == choices, "its choices must be a list that JSON keeps as it is"
+        choices and json.loads(json.dumps(choices)) == choices,
+        "its choices must be a list that JSON keeps as it is",
     )
     scores, tags = np.random.default_rng(0).random((2, CLIPS, FRAMES), dtype=np.float32)
     for choice in choices:

@@ -26,26 +26,36 @@ class HostRows:
     def gather(self, clips: NDArray[np.int64], rows: NDArray[np.int64]) -> Tensor:
         """`rows` is (clip, row)."""
         return to_device(
-            np.stack([self.arrays(clip).take(own, 0) for clip, own in zip(clips, rows, strict=True)]), self.device
+            np.stack(
+                [self.arrays(clip).take(own, 0) for clip, own in zip(clips, rows, strict=True)]
+            ),
+            self.device,
         )
 
 
 class DeviceRows:
     """Holds every clip's rows on the device, so that a step sends only their indexes."""
 
-    def __init__(self, arrays: Callable[[int], NDArray[Any]], lengths: Sequence[int], device: torch.device) -> None:
+    def __init__(
+        self, arrays: Callable[[int], NDArray[Any]], lengths: Sequence[int], device: torch.device
+    ) -> None:
         self.starts = np.cumsum([0, *lengths])
         first = torch.from_numpy(arrays(0).copy())
         self.rows = first.new_empty(int(self.starts[-1]), first.shape[1], device=device)
         for clip in range(len(lengths)):
-            self.rows[self.starts[clip] : self.starts[clip + 1]] = torch.from_numpy(arrays(clip).copy())
+            self.rows[self.starts[clip] : self.starts[clip + 1]] = torch.from_numpy(
+                arrays(clip).copy()
+            )
 
     def gather(self, clips: NDArray[np.int64], rows: NDArray[np.int64]) -> Tensor:
         return self.rows[to_device(self.starts[clips, None] + rows, self.rows.device)]
 
 
 def rows_for(
-    arrays: Callable[[int], NDArray[Any]], lengths: Sequence[int], device: torch.device, gpu_share: float
+    arrays: Callable[[int], NDArray[Any]],
+    lengths: Sequence[int],
+    device: torch.device,
+    gpu_share: float,
 ) -> HostRows | DeviceRows:
     if device.type == "cuda":
         free, total = torch.cuda.mem_get_info(device)

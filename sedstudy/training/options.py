@@ -9,9 +9,15 @@ from sedstudy.options import option
 @dataclass
 class TrainOptions:
     epochs: int = option(200, "Epochs of each trial.", ge=1, le=100_000)
-    steps_per_epoch: int | None = option(None, "By default an epoch ends when the first source runs out.", ge=1)
-    seed: int = option(0, "Shared by all search trials. Confirmation uses the seeds after it.", ge=0, lt=2**31)
-    clip_seconds: float = option(10.0, "What the network sees at once. Longer recordings are windowed.", ge=0.1, le=600)
+    steps_per_epoch: int | None = option(
+        None, "By default an epoch ends when the first source runs out.", ge=1
+    )
+    seed: int = option(
+        0, "Shared by all search trials. Confirmation uses the seeds after it.", ge=0, lt=2**31
+    )
+    clip_seconds: float = option(
+        10.0, "What the network sees at once. Longer recordings are windowed.", ge=0.1, le=600
+    )
     batch_strong: int = option(12, "Strong and crowd clips in a batch.", ge=1, le=4096)
     batch_weak: int = option(12, "Weak clips in a batch.", ge=1, le=4096)
     batch_unlabeled: int = option(24, "Unlabeled clips in a batch.", ge=1, le=4096)
@@ -29,7 +35,9 @@ class OptimizerOptions:
     algorithm: Literal["adam", "adamw"] = option("adam", "AdamW decouples the weight decay.")
     lr: float = option(1e-3, "The peak learning rate.", gt=0)
     weight_decay: float = option(0.0, "Crowd layers are exempt.", ge=0)
-    warmup: float = option(0.25, "The share of steps over which the rate and the consistency loss ramp up.", ge=0, le=1)
+    warmup: float = option(
+        0.25, "The share of steps over which the rate and the consistency loss ramp up.", ge=0, le=1
+    )
     decay: Literal["none", "cosine"] = option("none", "What the rate does after the warm-up.")
 
 
@@ -52,7 +60,8 @@ class ConsistencyOptions:
 @dataclass
 class EvalOptions:
     model: Literal["student", "teacher", "average"] = option(
-        "student", "The weights that are scored and exported. `average` suits a rate that does not decay."
+        "student",
+        "The weights that are scored and exported. `average` suits a rate that does not decay.",
     )
     segment: float = option(1.0, "Seconds per segment, for the segment metrics.", ge=0.01, le=3600)
     thresholds: float | Literal["tuned"] = option(
@@ -61,12 +70,17 @@ class EvalOptions:
         "an objective or `post.type` is not `median`.",
     )
     annotators: Literal["majority", "each"] = option(
-        "majority", "Where validation or test clips have several annotators: the truth is their vote, or each in turn."
+        "majority",
+        "Where validation or test clips have several annotators: the truth is their vote, or each in turn.",
     )
     every: int = option(
-        0, "Also scores every so many epochs, for finer learning curves. 0 scores at rungs and the end.", ge=0
+        0,
+        "Also scores every so many epochs, for finer learning curves. 0 scores at rungs and the end.",
+        ge=0,
     )
 
     def __post_init__(self) -> None:
         if self.thresholds != "tuned" and not 0 < float(self.thresholds) < 1:
-            raise ValueError(f"eval.thresholds is {self.thresholds}. It should be between 0 and 1, or 'tuned'.")
+            raise ValueError(
+                f"eval.thresholds is {self.thresholds}. It should be between 0 and 1, or 'tuned'."
+            )

@@ -38,17 +38,27 @@ class MeanTeacher(torch.nn.Module):
         self.weak = options_from(settings, "loss.weak", WeakOptions)
         self.consistency = options_from(settings, "loss.consistency", ConsistencyOptions)
         self.scored_name = options_from(settings, "eval", EvalOptions).model
-        self.bf16 = self.recipe.precision == "bf16" or (self.recipe.precision == "auto" and has_bf16(device))
+        self.bf16 = self.recipe.precision == "bf16" or (
+            self.recipe.precision == "auto" and has_bf16(device)
+        )
 
         torch.manual_seed(self.recipe.seed)
         self.student = Detector(settings, sizes)
         needs_teacher = self.consistency.weight > 0 or self.scored_name == "teacher"
         self.teacher = copy.deepcopy(self.student).requires_grad_(False) if needs_teacher else None
-        self.average = copy.deepcopy(self.student).requires_grad_(False) if self.scored_name == "average" else None
+        self.average = (
+            copy.deepcopy(self.student).requires_grad_(False)
+            if self.scored_name == "average"
+            else None
+        )
         self.crowd: CrowdLayer = CROWD.build(settings, sizes)
-        self.strong_loss, self.weak_loss = STRONG_LOSS.build(settings, sizes), WEAK_LOSS.build(settings, sizes)
+        self.strong_loss, self.weak_loss = (
+            STRONG_LOSS.build(settings, sizes),
+            WEAK_LOSS.build(settings, sizes),
+        )
         self.augmentations = torch.nn.ModuleList(
-            part(options_from(settings, prefix, part.Options), sizes) for prefix, part in AUGMENTATIONS.items()
+            part(options_from(settings, prefix, part.Options), sizes)
+            for prefix, part in AUGMENTATIONS.items()
         )
         self.custom_augmentation = CUSTOM_AUGMENTATION.build(settings, sizes)
         self.to(device)
@@ -59,7 +69,11 @@ class MeanTeacher(torch.nn.Module):
         return getattr(self, self.scored_name)
 
     def _make_optimizer(self, device: torch.device) -> torch.optim.Optimizer:
-        shared = [*self.student.parameters(), *self.strong_loss.parameters(), *self.weak_loss.parameters()]
+        shared = [
+            *self.student.parameters(),
+            *self.strong_loss.parameters(),
+            *self.weak_loss.parameters(),
+        ]
         groups: list[dict[str, Any]] = [
             {"params": shared, "weight_decay": self.schedule.weight_decay, "scale": 1.0},
             {
@@ -85,7 +99,9 @@ class MeanTeacher(torch.nn.Module):
         if self.teacher is not None:
             decay = min(1 - 1 / (number + 1), self.recipe.teacher_decay)
             with torch.no_grad():
-                torch._foreach_lerp_(list(self.teacher.parameters()), list(self.student.parameters()), 1 - decay)
+                torch._foreach_lerp_(
+                    list(self.teacher.parameters()), list(self.student.parameters()), 1 - decay
+                )
         if self.average is not None:
             update_average(self.average, self.student, number)
         return losses.detach()
@@ -110,8 +126,14 @@ class MeanTeacher(torch.nn.Module):
         if self.weak.weight > 0 and (len(batch.tags) or self.weak.from_strong):
             weak = self.weak.weight * self._weak_branch(batch, prediction)
         if self.consistency.weight > 0 and target is not None:
-            frames = ((prediction.frames - target.frames).square().mean(2) * batch.mask).sum() / batch.mask.sum()
-            consistency = self.consistency.weight * ramp * (frames + (prediction.tags - target.tags).square().mean())
+            frames = (
+                (prediction.frames - target.frames).square().mean(2) * batch.mask
+            ).sum() / batch.mask.sum()
+            consistency = (
+                self.consistency.weight
+                * ramp
+                * (frames + (prediction.tags - target.tags).square().mean())
+            )
         return torch.stack([strong, weak, consistency])
 
     def _strong_branch(self, batch: Batch, prediction: Prediction) -> Tensor:
@@ -119,7 +141,9 @@ class MeanTeacher(torch.nn.Module):
         probabilities = logits.sigmoid()
         if self.crowd.sizes.annotators:
             through_layer = self.crowd(logits, batch.label_annotators.clamp_min(0))
-            probabilities = torch.where((batch.label_annotators == EXACT)[:, None, None], probabilities, through_layer)
+            probabilities = torch.where(
+                (batch.label_annotators == EXACT)[:, None, None], probabilities, through_layer
+            )
         weights = batch.mask[batch.label_clips] * batch.label_shares[:, None]
         return self.strong_loss(probabilities, batch.labels, weights[..., None])
 
@@ -130,7 +154,9 @@ class MeanTeacher(torch.nn.Module):
             tags = torch.cat([tags, prediction.tags.index_select(0, batch.label_clips)])
             targets = torch.cat([targets, batch.labels.amax(1)])
             # Each clip counts once, or a crowd of ninety would drown the weak clips.
-            per_clip = shares.new_zeros(batch.strong_clips).index_add_(0, batch.label_clips, batch.label_shares)
+            per_clip = shares.new_zeros(batch.strong_clips).index_add_(
+                0, batch.label_clips, batch.label_shares
+            )
             shares = torch.cat([shares, batch.label_shares / per_clip[batch.label_clips]])
         return self.weak_loss(tags[:, None], targets[:, None], shares[:, None, None])
 
@@ -140,5 +166,7 @@ def schedule_at(options: OptimizerOptions, number: int, total: int) -> tuple[flo
     warmup = options.warmup * total
     ramp = math.exp(-5 * (1 - min(number / warmup, 1)) ** 2) if warmup else 1.0
     decayed = options.decay == "cosine" and number > warmup
-    decay = (1 + math.cos(math.pi * (number - warmup) / (total - warmup + 1))) / 2 if decayed else 1.0
+    decay = (
+        (1 + math.cos(math.pi * (number - warmup) / (total - warmup + 1))) / 2 if decayed else 1.0
+    )
     return ramp, options.lr * ramp * decay

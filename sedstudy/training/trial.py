@@ -30,7 +30,11 @@ class Diverged(Exception):
 
 
 def run_trial(
-    settings: Settings, data: TrialData, writer: RunWriter, rung_epochs: Sequence[int] = (), gpu_share: float = 1
+    settings: Settings,
+    data: TrialData,
+    writer: RunWriter,
+    rung_epochs: Sequence[int] = (),
+    gpu_share: float = 1,
 ) -> Generator[Record, None, None]:
     """Trains an epoch, saves, and yields its record.
 
@@ -47,7 +51,11 @@ def run_trial(
     epochs, every = settings["train.epochs"], settings["eval.every"]
     for epoch in range(len(history) + 1, epochs + 1):
         with _timed(seconds, "train"):
-            record: Record = {"epoch": epoch, "losses": trial.train_epoch(epoch), "seconds": seconds}
+            record: Record = {
+                "epoch": epoch,
+                "losses": trial.train_epoch(epoch),
+                "seconds": seconds,
+            }
         history.append(record)
         if epoch == epochs or epoch in rung_epochs or (every and epoch % every == 0):
             with _timed(seconds, "forward"):
@@ -91,13 +99,21 @@ class _Trial:
         self.settings, self.data, self.device = settings, data, best_device()
         dataset, self.inputs = data.dataset, data.inputs[input_options(settings)]
         embedding = self.inputs.embeddings.width if self.inputs.embeddings else 0
-        self.sizes = Sizes(len(dataset.classes), self.inputs.mels.width, len(dataset.annotators), embedding)
+        self.sizes = Sizes(
+            len(dataset.classes), self.inputs.mels.width, len(dataset.annotators), embedding
+        )
         self.model = MeanTeacher(settings, self.sizes, self.device)
         self.framing = Framing.of(settings, self.model.student.network.time_pool)
-        self.batches = Batches(dataset, self.inputs, self.framing, self.model, self.device, gpu_share)
+        self.batches = Batches(
+            dataset, self.inputs, self.framing, self.model, self.device, gpu_share
+        )
         self.validation = [self.inputs[clip] for clip in dataset.parts["validation"]]
         self.scorer = Scorer(
-            dataset, "validation", settings, self.framing.frames(self.validation), self.framing.frame_seconds
+            dataset,
+            "validation",
+            settings,
+            self.framing.frames(self.validation),
+            self.framing.frame_seconds,
         )
 
     def restore(self, writer: RunWriter) -> list[Record]:
@@ -110,7 +126,11 @@ class _Trial:
         return state["history"]
 
     def save(self, writer: RunWriter, history: list[Record]) -> None:
-        state = {"model": self.model.state_dict(), "optimizer": self.model.optimizer.state_dict(), "history": history}
+        state = {
+            "model": self.model.state_dict(),
+            "optimizer": self.model.optimizer.state_dict(),
+            "history": history,
+        }
         save_checkpoint(writer, len(history), state)
 
     def train_epoch(self, epoch: int) -> dict[str, float]:
@@ -124,19 +144,26 @@ class _Trial:
         ):
             total += self.model.step(batch, random, number, steps * self.model.recipe.epochs)
         if not total.isfinite().all():
-            raise Diverged(f"The loss stopped being finite in epoch {epoch}. A lower optimizer.lr may help.")
+            raise Diverged(
+                f"The loss stopped being finite in epoch {epoch}. A lower optimizer.lr may help."
+            )
         return dict(zip(BRANCHES, (total / steps).tolist(), strict=True))
 
     def validation_output(self, epoch: int) -> RawScores:
         raw = score_recordings(self.model.scored, self.framing, self.validation)
         if not (np.isfinite(raw.scores.values).all() and np.isfinite(raw.tags).all()):
-            raise Diverged(f"The scores stopped being finite in epoch {epoch}. A lower optimizer.lr may help.")
+            raise Diverged(
+                f"The scores stopped being finite in epoch {epoch}. A lower optimizer.lr may help."
+            )
         return raw
 
     def save_outputs(self, writer: RunWriter, raw: RawScores, scored: Scored) -> dict[str, object]:
         """Writes the weights and scores, and returns the result that describes them."""
         dataset, frames = self.data.dataset, scored.scores.frames
-        weights = {name: tensor.cpu().contiguous().clone() for name, tensor in self.model.scored.state_dict().items()}
+        weights = {
+            name: tensor.cpu().contiguous().clone()
+            for name, tensor in self.model.scored.state_dict().items()
+        }
         writer.write(WEIGHTS, safetensors.torch.save(weights))
         writer.write_arrays(
             SCORES,
@@ -155,9 +182,13 @@ class _Trial:
             "decoding": dataclasses.asdict(scored.decoding),
             "sizes": dataclasses.asdict(self.sizes),
             "embedding_origin": self.inputs.embedding_origin,
-            "annotators": describe_annotators(self.model.crowd, raw.scores.values, dataset.classes, dataset.annotators),
+            "annotators": describe_annotators(
+                self.model.crowd, raw.scores.values, dataset.classes, dataset.annotators
+            ),
             "parameters": sum(parameter.numel() for parameter in self.model.student.parameters()),
             "steps_per_epoch": self.batches.steps,
-            "device": torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else "CPU",
+            "device": torch.cuda.get_device_name(self.device)
+            if self.device.type == "cuda"
+            else "CPU",
             "precision": "bf16" if self.model.bf16 else "fp32",
         }

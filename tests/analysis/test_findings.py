@@ -31,7 +31,9 @@ OUT_OF_MEMORY = Failure("out_of_memory", "Out of memory.")
 @pytest.fixture
 def launch(tmp_path, corpus):
     def run(parameters, score, folder="study", **keys):
-        return launch_scripted(write_space(tmp_path, parameters, **keys), corpus, tmp_path / folder, score)
+        return launch_scripted(
+            write_space(tmp_path, parameters, **keys), corpus, tmp_path / folder, score
+        )
 
     return run
 
@@ -47,15 +49,25 @@ def estimates(study):
 def test_values_that_round_alike_stay_apart(launch):
     truth = {0.999: 0.3, 0.9995: 0.4, 0.9999: 0.2}
     axis = "train.teacher_decay"
-    study = launch({axis: {"values": list(truth)}}, of_settings(lambda settings: truth[settings[axis]]), **GRID)
-    assert estimates(study) == {f"{axis}: 0.9995 against 0.999": 0.1, f"{axis}: 0.9999 against 0.999": -0.1}
+    study = launch(
+        {axis: {"values": list(truth)}}, of_settings(lambda settings: truth[settings[axis]]), **GRID
+    )
+    assert estimates(study) == {
+        f"{axis}: 0.9995 against 0.999": 0.1,
+        f"{axis}: 0.9999 against 0.999": -0.1,
+    }
     assert associations(study).value.tolist() == ["0.999", "0.9995", "0.9999"]
     assert f"({axis} 0.9995) is better" in finding(study)[0]
     assert Table("", "", pd.DataFrame({axis: [0.9999]})).rows == [[("0.9999", 0.9999)]]
 
 
 def test_drawn_values_are_short_and_never_rounded_to_one():
-    assert list(map(show_value, [1 / 300, 1 - 1 / 3000, 2.0, 1250.5])) == ["0.00333", "0.999667", "2", "1250.5"]
+    assert list(map(show_value, [1 / 300, 1 - 1 / 3000, 2.0, 1250.5])) == [
+        "0.00333",
+        "0.999667",
+        "2",
+        "1250.5",
+    ]
     assert show_values([0.3, 0.1 + 0.2]) == ["0.3", "0.30000000000000004"]
 
 
@@ -69,13 +81,17 @@ def test_drawn_values_are_short_and_never_rounded_to_one():
     ],
     ids=["plain", "its type's default", "another value", "an option that cannot act"],
 )
-def test_a_grids_effects_do_not_depend_on_what_its_baseline_spells_out(launch, fixed, spelt_out, trials):
+def test_a_grids_effects_do_not_depend_on_what_its_baseline_spells_out(
+    launch, fixed, spelt_out, trials
+):
     def truth(settings):
         both = (settings["loss.strong.type"], settings["pooling.type"]) == ("focal", "max")
         return 0.3 + 0.2 * both + 0.3 * (settings.get("loss.strong.gamma") == 3)
 
     axes = {"loss.strong.type": {"values": ["bce", "focal"]}} | POOLING
-    study = launch(fixed | axes, of_settings(truth), baseline={"loss.strong.type": "focal"} | spelt_out, **GRID)
+    study = launch(
+        fixed | axes, of_settings(truth), baseline={"loss.strong.type": "focal"} | spelt_out, **GRID
+    )
     assert estimates(study) == {
         "strong loss: bce against focal": -0.1,
         "pooling: max against mean": 0.1,
@@ -86,7 +102,9 @@ def test_a_grids_effects_do_not_depend_on_what_its_baseline_spells_out(launch, f
 
 
 def test_an_option_that_changes_where_its_when_fails_is_named(launch):
-    axes = POOLING | {"model.attention": {"values": ["none", "time"], "when": {"pooling.type": "mean"}}}
+    axes = POOLING | {
+        "model.attention": {"values": ["none", "time"], "when": {"pooling.type": "mean"}}
+    }
     score = of_settings(lambda settings: 0.3 + 0.1 * (settings["model.attention"] == "class"))
     study = launch(axes, score, baseline={"model.attention": "none"}, **GRID)
     assert "(pooling max, attention class) is better" in finding(study)[0]
@@ -97,7 +115,9 @@ def test_an_option_that_changes_where_its_when_fails_is_named(launch):
 
 
 def test_a_baseline_that_sets_an_axis_where_its_when_fails_is_no_cell_of_the_grid(launch):
-    axes = POOLING | {"model.attention": {"values": ["class", "time"], "when": {"pooling.type": "mean"}}}
+    axes = POOLING | {
+        "model.attention": {"values": ["class", "time"], "when": {"pooling.type": "mean"}}
+    }
     score = of_settings(lambda settings: 0.3 - 0.1 * (settings["model.attention"] == "none"))
     study = launch(axes, score, baseline={"pooling.type": "max", "model.attention": "none"}, **GRID)
     assert list(estimates(study).values()) == [0, 0]
@@ -106,9 +126,15 @@ def test_a_baseline_that_sets_an_axis_where_its_when_fails_is_no_cell_of_the_gri
 
 def test_a_value_that_trains_as_an_unlisted_one_is_a_level_of_its_own():
     truth = {"matrix": 0.3, "scale": 0.4, "none": 0.7}
-    axis, points = Axis("crowd.type", ["matrix", "scale", "majority"]), [{"crowd.type": kind} for kind in truth]
+    axis, points = (
+        Axis("crowd.type", ["matrix", "scale", "majority"]),
+        [{"crowd.type": kind} for kind in truth],
+    )
     outcomes = [[{"psds1": score} for score in truth.values()]] * 2
-    assert {one.term: one.estimate for one in estimate_effects([axis], points, outcomes, ONE["objectives"], {})} == {
+    assert {
+        one.term: one.estimate
+        for one in estimate_effects([axis], points, outcomes, ONE["objectives"], {})
+    } == {
         "crowd: scale against matrix": 0.1,
         "crowd: none against matrix": 0.4,
     }
@@ -126,7 +152,11 @@ def test_a_repeated_baseline_is_not_its_own_rival(launch):
 
     keys = ONE | {"budget": {"trials": 2}, "confirm": {"top": 1, "seeds": 3}}
     undisturbed = launch(RATE, score, "undisturbed", **keys)
-    launch(RATE, lambda job, epoch: OUT_OF_MEMORY if job.run == (0, None) else score(job, epoch), **keys)
+    launch(
+        RATE,
+        lambda job, epoch: OUT_OF_MEMORY if job.run == (0, None) else score(job, epoch),
+        **keys,
+    )
     repeated = launch(RATE, score, **keys)
     assert repeated.comparison_records == undisturbed.comparison_records
     assert [name_trial(repeated, number) for number in (0, 2)] == ["baseline", "baseline"]
@@ -138,12 +168,19 @@ def test_a_repeat_keeps_the_rungs_that_it_passed_and_is_counted_once(launch, fai
         return job.run.trial == 1 or job.run.trial > 7
 
     def score(job, epoch):
-        return 0.9 * (epoch == 10) if is_slow_starter(job) else (0.3 + job.run.trial / 100) * epoch / 10
+        return (
+            0.9 * (epoch == 10)
+            if is_slow_starter(job)
+            else (0.3 + job.run.trial / 100) * epoch / 10
+        )
 
     def failing(job, epoch):
         return OUT_OF_MEMORY if is_slow_starter(job) and epoch == 10 else score(job, epoch)
 
-    parameters, keys = RATE | {"train.epochs": 10}, ONE | {"budget": {"trials": 8}, "sampler": {"type": "random"}}
+    parameters, keys = (
+        RATE | {"train.epochs": 10},
+        ONE | {"budget": {"trials": 8}, "sampler": {"type": "random"}},
+    )
     undisturbed = launch(parameters, score, "undisturbed", **keys)
     for _ in range(failures):
         launch(parameters, failing, **keys)
@@ -163,16 +200,27 @@ def test_the_front_comes_before_a_trial_that_only_the_baseline_dominates(launch)
 
     write_json(study.folder.confirmation_plan, study.confirmation_plan | {"finalists": [1, 2]})
     relaunched = launch(RATE, lambda job, epoch: scores[job.run.trial], **keys)
-    assert relaunched.confirmation_plan["finalists"] == [1, 2], "stored finalists are not chosen again"
+    assert relaunched.confirmation_plan["finalists"] == [1, 2], (
+        "stored finalists are not chosen again"
+    )
 
 
 @pytest.mark.parametrize(
-    ("kernels", "baseline"), [({"values": [2, 8]}, {}), (8, {"model.basis_kernels": 4})], ids=["searched", "fixed"]
+    ("kernels", "baseline"),
+    [({"values": [2, 8]}, {}), (8, {"model.basis_kernels": 4})],
+    ids=["searched", "fixed"],
 )
 def test_a_baseline_is_a_cell_whatever_its_idle_options_are(launch, kernels, baseline):
-    axes = {"model.block": {"values": ["plain", "frequency_dynamic"]}, "model.basis_kernels": kernels} | POOLING
-    score = of_settings(lambda one: 0.3 + 0.2 * (one["model.block"] != "plain" and one["pooling.type"] == "max"))
-    assert [size for size in estimates(launch(axes, score, baseline=baseline, **GRID)).values() if size] == [
+    axes = {
+        "model.block": {"values": ["plain", "frequency_dynamic"]},
+        "model.basis_kernels": kernels,
+    } | POOLING
+    score = of_settings(
+        lambda one: 0.3 + 0.2 * (one["model.block"] != "plain" and one["pooling.type"] == "max")
+    )
+    assert [
+        size for size in estimates(launch(axes, score, baseline=baseline, **GRID)).values() if size
+    ] == [
         0.1,
         0.1,
         0.2,
@@ -185,8 +233,12 @@ def test_a_merged_cell_counts_for_every_combination_that_it_stands_for(launch):
         "loss.consistency.weight": {"values": [0, 2]},
         "pooling.type": {"values": ["mean", "max", "auto"]},
     }
-    score = of_settings(lambda one: 0.3 + 0.3 * (one["loss.weak.weight"] == one["loss.consistency.weight"] == 2))
-    assert {term: size for term, size in estimates(launch(axes, score, **GRID)).items() if size} == {
+    score = of_settings(
+        lambda one: 0.3 + 0.3 * (one["loss.weak.weight"] == one["loss.consistency.weight"] == 2)
+    )
+    assert {
+        term: size for term, size in estimates(launch(axes, score, **GRID)).items() if size
+    } == {
         "weak weight: 2 against 1": 0.15,
         "consistency weight: 0 against 2": -0.1,
     }
@@ -202,7 +254,9 @@ def test_axes_that_switch_each_other_off_give_no_effects(tmp_path, own_corpus, f
         "loss.weak.from_strong": from_strong,
         "crowd.type": {"values": ["none", "scale"]},
     }
-    study = launch_scripted(write_space(tmp_path, axes, **GRID), own_corpus, tmp_path / "study", lambda *_: 0.3)
+    study = launch_scripted(
+        write_space(tmp_path, axes, **GRID), own_corpus, tmp_path / "study", lambda *_: 0.3
+    )
     effects, reason = effects_of(study)
     assert not effects and "switch each other off" in reason
 
@@ -221,7 +275,12 @@ def test_fewer_seeds_do_not_hide_a_crash(launch):
 def test_axes_that_cannot_be_told_apart_give_no_effects_even_beside_a_when():
     axes = [Axis("a", [0, 1]), Axis("b", [0, 1]), Axis("c", [0, 1], when={"a": [1]})]
     points = [{"a": 0, "b": 0}, {"a": 1, "b": 1, "c": 0}, {"a": 1, "b": 1, "c": 1}] * 4
-    assert estimate_effects(axes, points, [[{"psds1": point["b"]} for point in points]], ONE["objectives"], {}) == []
+    assert (
+        estimate_effects(
+            axes, points, [[{"psds1": point["b"]} for point in points]], ONE["objectives"], {}
+        )
+        == []
+    )
 
 
 def test_importance_passes_over_idle_options_and_tied_objectives(launch):
@@ -246,7 +305,14 @@ def test_a_finalist_that_lost_a_seed_stays_marked_and_fewer_seeds_do_not_hide_it
         return Failure("diverged", "Not finite.") if job.run == (1, 3) else lucky
 
     for seeds in (3, 2):
-        study = launch(RATE, score, **ONE, budget={"trials": 3}, pruning=None, confirm={"top": 2, "seeds": seeds})
+        study = launch(
+            RATE,
+            score,
+            **ONE,
+            budget={"trials": 3},
+            pruning=None,
+            confirm={"top": 2, "seeds": seeds},
+        )
         assert study.confirmation_plan["seeds"] == [1, 2, 3] and len(study.failures) == 1
         assert "Trial 2 has the best mean of those with a verdict" in finding(study)[0]
         assert finding(study)[1] == "No verdict, because a seed failed: trial 1."
@@ -255,7 +321,11 @@ def test_a_finalist_that_lost_a_seed_stays_marked_and_fewer_seeds_do_not_hide_it
 
 
 def test_the_reports_space_file_repeats_what_ran(launch, tmp_path):
-    parameters = {"crowd.type": {"values": ["none", "scale"]}, "crowd.lr_scale": 2, "loss.strong.weight": 0} | RATE
+    parameters = {
+        "crowd.type": {"values": ["none", "scale"]},
+        "crowd.lr_scale": 2,
+        "loss.strong.weight": 0,
+    } | RATE
     for trials in (3, 2):
         study = launch(parameters, lambda *_: 0.3, budget={"trials": trials})
     (tmp_path / "again.yaml").write_text(study_space(study))

@@ -16,18 +16,29 @@ def simulated(random, means, seeds, objectives=OBJECTIVES):
     """A seed's luck is partly shared by all configurations."""
     shared = random.normal(0, 0.02, (seeds, len(objectives)))
     scores = {
-        (trial, seed): dict(zip(objectives, mean + shared[seed] + random.normal(0, 0.02, len(objectives)), strict=True))
+        (trial, seed): dict(
+            zip(
+                objectives,
+                mean + shared[seed] + random.normal(0, 0.02, len(objectives)),
+                strict=True,
+            )
+        )
         for trial, mean in enumerate(means)
         for seed in range(seeds)
     }
     return compare_with_baseline(scores, 0, range(1, len(means)), range(seeds), objectives)
 
 
-@pytest.mark.parametrize(("finalists", "seeds", "objectives"), [(1, 3, {"psds1": "maximize"}), (4, 5, OBJECTIVES)])
+@pytest.mark.parametrize(
+    ("finalists", "seeds", "objectives"), [(1, 3, {"psds1": "maximize"}), (4, 5, OBJECTIVES)]
+)
 def test_intervals_cover_the_truth_95_percent_of_the_time(finalists, seeds, objectives):
     random, means = np.random.default_rng(0), 0.3 + 0.5 * np.arange(finalists + 1)
     covered = [
-        all(one.low <= 0.5 * one.trial <= one.high for one in simulated(random, means, seeds, objectives))
+        all(
+            one.low <= 0.5 * one.trial <= one.high
+            for one in simulated(random, means, seeds, objectives)
+        )
         for _ in range(2000)
     ]
     assert 0.93 <= np.mean(covered) <= 0.97
@@ -36,13 +47,20 @@ def test_intervals_cover_the_truth_95_percent_of_the_time(finalists, seeds, obje
 def test_equal_configurations_seldom_name_a_winner():
     random = np.random.default_rng(1)
     assert (
-        np.mean([any(one.verdict == "better" for one in simulated(random, [0.3] * 5, 5)) for _ in range(600)]) <= 0.05
+        np.mean(
+            [
+                any(one.verdict == "better" for one in simulated(random, [0.3] * 5, 5))
+                for _ in range(600)
+            ]
+        )
+        <= 0.05
     )
 
 
 def test_a_planted_effect_is_found_in_its_direction():
     verdicts = {
-        (one.trial, one.objective): one.verdict for one in simulated(np.random.default_rng(2), [0.3, 0.45, 0.3], 5)
+        (one.trial, one.objective): one.verdict
+        for one in simulated(np.random.default_rng(2), [0.3, 0.45, 0.3], 5)
     }
     assert verdicts == {
         (1, "psds1"): "better",
@@ -71,11 +89,17 @@ def test_a_finalist_that_lost_a_seed_gets_no_verdict():
         if (trial, seed) != (1, 4)
     }
     (comparison,) = compare_with_baseline(scores, 0, [1], range(5), {"psds1": "maximize"})
-    assert (comparison.verdict, comparison.low, comparison.missing_seeds) == ("cannot tell", None, 1)
+    assert (comparison.verdict, comparison.low, comparison.missing_seeds) == (
+        "cannot tell",
+        None,
+        1,
+    )
 
 
 AXES = [Axis(name, ["off", "on"]) for name in "abcd"]
-GRID = [dict(zip("abcd", levels, strict=True)) for levels in itertools.product(["off", "on"], repeat=4)]
+GRID = [
+    dict(zip("abcd", levels, strict=True)) for levels in itertools.product(["off", "on"], repeat=4)
+]
 
 
 def effects(random, axes, points, truth, seeds, noise=0.01):
@@ -83,7 +107,9 @@ def effects(random, axes, points, truth, seeds, noise=0.01):
         [{"psds1": truth(point) + luck + random.normal(0, noise)} for point in points]
         for luck in random.normal(0, 0.05, seeds)
     ]
-    return {one.term: one for one in estimate_effects(axes, points, outcomes, {"psds1": "maximize"}, {})}
+    return {
+        one.term: one for one in estimate_effects(axes, points, outcomes, {"psds1": "maximize"}, {})
+    }
 
 
 def test_a_replicated_grid_gives_main_effects_and_interactions():
@@ -95,7 +121,9 @@ def test_a_replicated_grid_gives_main_effects_and_interactions():
         5,
         0.002,
     )
-    clear = {term: round(one.estimate, 2) for term, one in found.items() if one.verdict != "cannot tell"}
+    clear = {
+        term: round(one.estimate, 2) for term, one in found.items() if one.verdict != "cannot tell"
+    }
     assert clear == {
         "a: on against off": 0.1,
         "b: on against off": 0.04,
@@ -111,12 +139,23 @@ def test_effect_intervals_cover_the_truth(seeds):
     points = [{"a": "xyz"[index % 3], "rate": 10 ** random.uniform(-3, -1)} for index in range(15)]
     truth = {"a: y against x": 0.05, "a: z against x": 0, "rate: 0.001 to 0.1": 0.2}
     runs = (
-        effects(random, axes, points, lambda point: 0.05 * (point["a"] == "y") + 0.1 * np.log10(point["rate"]), seeds)
+        effects(
+            random,
+            axes,
+            points,
+            lambda point: 0.05 * (point["a"] == "y") + 0.1 * np.log10(point["rate"]),
+            seeds,
+        )
         for _ in range(1000)
     )
     assert (
         0.93
-        <= np.mean([all(run[term].low <= value <= run[term].high for term, value in truth.items()) for run in runs])
+        <= np.mean(
+            [
+                all(run[term].low <= value <= run[term].high for term, value in truth.items())
+                for run in runs
+            ]
+        )
         <= 0.97
     )
 
@@ -126,5 +165,9 @@ def test_too_few_trials_give_no_effects():
 
 
 def test_identical_scores_get_no_verdict():
-    found = effects(np.random.default_rng(0), AXES, GRID, lambda point: 0.3 * (point["a"] == "on"), 3, noise=0)
-    assert [term for term, one in found.items() if one.verdict != "cannot tell"] == ["a: on against off"]
+    found = effects(
+        np.random.default_rng(0), AXES, GRID, lambda point: 0.3 * (point["a"] == "on"), 3, noise=0
+    )
+    assert [term for term, one in found.items() if one.verdict != "cannot tell"] == [
+        "a: on against off"
+    ]

@@ -18,7 +18,9 @@ from sedstudy.errors import InputError
 
 @pytest.fixture
 def check(command, own_corpus, tmp_path):
-    space = write_space(tmp_path, {"crowd.type": {"values": ["none", "matrix"]}}, budget={"trials": 5})
+    space = write_space(
+        tmp_path, {"crowd.type": {"values": ["none", "matrix"]}}, budget={"trials": 5}
+    )
 
     def run(refused=False):
         code, out, err = command("check", "--space", space, "--data", own_corpus, "--json")
@@ -38,15 +40,29 @@ def finding(data, kind):
 
 
 def test_a_clean_corpus_is_summarised(command, corpus, tmp_path):
-    space = write_space(tmp_path, {"crowd.type": {"values": ["none", "matrix"]}}, budget={"trials": 5})
+    space = write_space(
+        tmp_path, {"crowd.type": {"values": ["none", "matrix"]}}, budget={"trials": 5}
+    )
     result = json.loads(command("check", "--space", space, "--data", corpus, "--json")[1])
-    rows = [line.split("\t") for line in (corpus / "strong.tsv").read_text().splitlines()[1:] if line.split("\t")[1]]
+    rows = [
+        line.split("\t")
+        for line in (corpus / "strong.tsv").read_text().splitlines()[1:]
+        if line.split("\t")[1]
+    ]
     strong = result["data"]["parts"]["strong"]
-    assert (strong["clips"], strong["hours"], strong["events"]) == (8, pytest.approx(32 / 3600), len(rows))
+    assert (strong["clips"], strong["hours"], strong["events"]) == (
+        8,
+        pytest.approx(32 / 3600),
+        len(rows),
+    )
     assert strong["classes"]["beep"]["active_share"] == pytest.approx(
         sum(float(row[2]) - float(row[1]) for row in rows if row[3] == "beep") / 32
     )
-    assert (result["data"]["parts"]["crowd"]["annotators"], result["data"]["findings"], result["space"]["size"]) == (
+    assert (
+        result["data"]["parts"]["crowd"]["annotators"],
+        result["data"]["findings"],
+        result["space"]["size"],
+    ) == (
         3,
         [],
         2,
@@ -61,7 +77,12 @@ def test_clips_that_are_missing_or_cannot_be_decoded_are_left_out_and_named(chec
     soundfile.write(own_corpus / "strong/4.wav", np.zeros(0), 8000)
     data = check()
     assert data["parts"]["strong"]["clips"] == 4
-    assert [name.split()[0] for name in finding(data, "unreadable")["names"]] == ["1.wav", "2.wav", "3.wav", "4.wav"]
+    assert [name.split()[0] for name in finding(data, "unreadable")["names"]] == [
+        "1.wav",
+        "2.wav",
+        "3.wav",
+        "4.wav",
+    ]
 
 
 def test_a_source_of_which_more_than_half_is_missing_is_refused(check, own_corpus):
@@ -71,7 +92,8 @@ def test_a_source_of_which_more_than_half_is_missing_is_refused(check, own_corpu
 
 
 @pytest.mark.parametrize(
-    ("suffix", "rate", "gain"), [("wav", 8000, 1), ("flac", 44100, 0.5), ("ogg", 22050, 1), ("mp3", 32000, 1)]
+    ("suffix", "rate", "gain"),
+    [("wav", 8000, 1), ("flac", 44100, 0.5), ("ogg", 22050, 1), ("mp3", 32000, 1)],
 )
 @pytest.mark.parametrize("held_out", ["validation", "test"])
 def test_held_out_audio_is_removed_from_training_whatever_its_name_or_format(
@@ -82,14 +104,18 @@ def test_held_out_audio_is_removed_from_training_whatever_its_name_or_format(
     append(own_corpus / "weak.tsv", f"copy.{suffix}\tbeep")
     data = check()
     assert data["parts"]["weak"]["clips"] == 8
-    assert finding(data, "leak")["names"] == [f"{own_corpus}/weak/copy.{suffix} = {own_corpus}/{held_out}/3.wav"]
+    assert finding(data, "leak")["names"] == [
+        f"{own_corpus}/weak/copy.{suffix} = {own_corpus}/{held_out}/3.wav"
+    ]
 
 
 @pytest.mark.parametrize(("before", "after"), [(0, -1400), (-1400, 0), (0, 800), (-500, -500)])
 def test_a_copy_that_is_trimmed_or_padded_a_little_is_a_leak(check, own_corpus, before, after):
     for index in range(5):
         samples = np.pad(soundfile.read(own_corpus / f"test/{index}.wav")[0], 2000)
-        soundfile.write(own_corpus / f"weak/{index}.wav", samples[2000 - before : after - 2000], 8000)
+        soundfile.write(
+            own_corpus / f"weak/{index}.wav", samples[2000 - before : after - 2000], 8000
+        )
     assert len(finding(check(), "leak")["names"]) == 5
 
 
@@ -114,22 +140,28 @@ def test_audio_in_both_validation_and_test_leaves_validation_up_to_half(check, o
 
 
 @pytest.mark.parametrize(
-    ("row", "cause"), [("0.wav\t2\t1\tbeep", "before it starts"), ("0.wav\t1500\t2500\tbeep", "milliseconds")]
+    ("row", "cause"),
+    [("0.wav\t2\t1\tbeep", "before it starts"), ("0.wav\t1500\t2500\tbeep", "milliseconds")],
 )
 def test_an_impossible_event_is_refused_with_its_row(check, own_corpus, row, cause):
     append(own_corpus / "strong.tsv", row)
     message = check(refused=True)
     assert (
-        f"strong.tsv, line {len((own_corpus / 'strong.tsv').read_text().splitlines())}:" in message and cause in message
+        f"strong.tsv, line {len((own_corpus / 'strong.tsv').read_text().splitlines())}:" in message
+        and cause in message
     )
 
 
 def test_late_empty_duplicate_and_overlapping_events(check, own_corpus):
     append(
-        own_corpus / "strong.tsv", *(f"0.wav\t{times}\towl" for times in ("3\t4.5", "2\t2", "0\t1", "0\t1", "0.5\t1.5"))
+        own_corpus / "strong.tsv",
+        *(f"0.wav\t{times}\towl" for times in ("3\t4.5", "2\t2", "0\t1", "0\t1", "0.5\t1.5")),
     )
     data = check()
-    assert [len(finding(data, kind)["names"]) for kind in ("late_end", "no_length", "duplicate", "overlap")] == [
+    assert [
+        len(finding(data, kind)["names"])
+        for kind in ("late_end", "no_length", "duplicate", "overlap")
+    ] == [
         1,
         1,
         1,
@@ -146,11 +178,16 @@ def test_labels_that_differ_in_case_or_spaces_are_one_class(check, own_corpus):
     assert finding(data, "spelling")["names"] == ["beep = BEEP = Beep"]
 
 
-@pytest.mark.parametrize(("table", "lacking"), [("strong", "validation"), ("validation", "training")])
-def test_a_class_without_examples_is_named_with_the_nearest_label(check, own_corpus, table, lacking):
+@pytest.mark.parametrize(
+    ("table", "lacking"), [("strong", "validation"), ("validation", "training")]
+)
+def test_a_class_without_examples_is_named_with_the_nearest_label(
+    check, own_corpus, table, lacking
+):
     append(own_corpus / f"{table}.tsv", "0.wav\t1\t2\tchrip")
     assert [one["message"] for one in check()["findings"] if one["kind"] == "empty_class"] == [
-        f"the class 'chrip' has no {side} example (the nearest label is 'chirp')" for side in (lacking, "test")
+        f"the class 'chrip' has no {side} example (the nearest label is 'chirp')"
+        for side in (lacking, "test")
     ]
 
 
@@ -168,7 +205,11 @@ def test_classes_select_and_rename(check, own_corpus):
         ("audio: weak, labels: weak.tsv", "audio: weak", "line 4: the weak source needs 'labels'"),
         ("audio: weak", 'audio: "data\\weak"', "line 4: not valid YAML"),
         ("labels: crowd.tsv", "labels: strong.tsv", "has no annotator"),
-        ("audio: strong, labels: strong.tsv", "audio: crowd, labels: crowd.tsv", "List this source under 'crowd'"),
+        (
+            "audio: strong, labels: strong.tsv",
+            "audio: crowd, labels: crowd.tsv",
+            "List this source under 'crowd'",
+        ),
         ("validation: {audio: validation, labels: validation.tsv}", "", "'validation' is missing"),
         ("test:", "split: {validation: 0.2}\ntest:", "both a source and a share"),
     ],
@@ -181,7 +222,9 @@ def test_a_mistake_in_the_dataset_file(check, own_corpus, old, new, message):
 
 def test_a_dataset_file_saved_on_windows(check, own_corpus):
     clean, path = check(), own_corpus / "dataset.yaml"
-    path.write_bytes(path.read_text().replace("audio: ", "audio: .\\").replace("\n", "\r\n").encode("utf-8-sig"))
+    path.write_bytes(
+        path.read_text().replace("audio: ", "audio: .\\").replace("\n", "\r\n").encode("utf-8-sig")
+    )
     assert check() == clean
 
 
@@ -190,7 +233,14 @@ def test_a_dataset_file_saved_on_windows(check, own_corpus):
     st.integers(0, 300),
     st.integers(0, 15),
     st.sampled_from(
-        [*"{}[]:,&*\t\n\0~", "null", "x" * 300, "\nclasses: [[a]]\n", "\nclasses: {~: a}\n", "\nsplit: 3\n"]
+        [
+            *"{}[]:,&*\t\n\0~",
+            "null",
+            "x" * 300,
+            "\nclasses: [[a]]\n",
+            "\nclasses: {~: a}\n",
+            "\nsplit: 3\n",
+        ]
     ),
 )
 def test_a_damaged_dataset_file_never_ends_in_a_traceback(own_corpus, start, length, piece):
@@ -204,7 +254,11 @@ def test_a_damaged_dataset_file_never_ends_in_a_traceback(own_corpus, start, len
 
 @pytest.mark.parametrize(
     ("module", "limit", "value"),
-    [(labels, "MAX_CLASSES", 3), (loading, "MAX_ANNOTATORS", 2), (probing, "MAX_RECORDING_HOURS", 0.001)],
+    [
+        (labels, "MAX_CLASSES", 3),
+        (loading, "MAX_ANNOTATORS", 2),
+        (probing, "MAX_RECORDING_HOURS", 0.001),
+    ],
 )
 def test_data_past_a_limit_is_refused(check, monkeypatch, module, limit, value):
     monkeypatch.setattr(module, limit, value)
@@ -227,11 +281,15 @@ def test_a_desed_root_in_both_layouts(corpus, tmp_path, synthetic):
     shutil.copytree(corpus / "crowd", tmp_path / "audio/validation/validation_16k")
     desed, listed = load_dataset(tmp_path, Quiet()), load_dataset(corpus, Quiet())
     for role in layout:
-        assert [clip.fingerprint for clip in desed.parts[role]] == [clip.fingerprint for clip in listed.parts[role]]
+        assert [clip.fingerprint for clip in desed.parts[role]] == [
+            clip.fingerprint for clip in listed.parts[role]
+        ]
 
 
 @pytest.mark.parametrize("resources", ["{cpus: 4096}", "{gpus: 2}", "{parallel: 0}"])
-def test_a_wrong_resource_request_is_refused_before_anything_is_written(command, corpus, tmp_path, resources):
+def test_a_wrong_resource_request_is_refused_before_anything_is_written(
+    command, corpus, tmp_path, resources
+):
     code, _, err = command(
         "launch",
         "--space",

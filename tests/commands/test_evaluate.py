@@ -18,7 +18,9 @@ def system(tmp_path):
     (tmp_path / "durations.tsv").write_text("filename\tduration\na.b.wav\t3\nc.wav\t1\n")
     (tmp_path / "found.tsv").write_text(HEADER + "a.b.wav\t1\t2\tdog\n")
     (tmp_path / "scores").mkdir()
-    (tmp_path / "scores/a.b.tsv").write_text("onset\toffset\tdog\n0\t1\t0.1\n1\t2\t0.9\n2\t3\t0.2\n")
+    (tmp_path / "scores/a.b.tsv").write_text(
+        "onset\toffset\tdog\n0\t1\t0.1\n1\t2\t0.9\n2\t3\t0.2\n"
+    )
     (tmp_path / "scores/c.tsv").write_text("onset\toffset\tdog\n0\t1\t0.3\n")
     return tmp_path
 
@@ -60,18 +62,34 @@ def test_starts_without_torch_or_ray(system):
     [
         ("scores/c.tsv", "onset\toffset\tdog\n0\t1\tnan\n", ["c.tsv, line 2", "not a finite"]),
         ("scores/c.tsv", "onset\toffset\tdog\n0\t1\t-inf\n", ["c.tsv, line 2", "not a finite"]),
-        ("scores/c.tsv", "onset\toffset\tdog\n0\t0.6\t0\n0.5\t1\t0\n", ["c.tsv, line 3", "overlaps"]),
+        (
+            "scores/c.tsv",
+            "onset\toffset\tdog\n0\t0.6\t0\n0.5\t1\t0\n",
+            ["c.tsv, line 3", "overlaps"],
+        ),
         ("scores/c.tsv", "onset\toffset\tdog\n1\t0\t0\n", ["c.tsv, line 2", "backwards"]),
         ("scores/c.tsv", "onset\toffset\tdog\n0\t0.2\t0\n0.5\t1\t0\n", ["c.tsv, line 3", "gap"]),
-        ("scores/c.tsv", "onset\toffset\tdug\n0\t1\t0\n", ["c.tsv", "no column for the class 'dog'"]),
+        (
+            "scores/c.tsv",
+            "onset\toffset\tdug\n0\t1\t0\n",
+            ["c.tsv", "no column for the class 'dog'"],
+        ),
         ("scores/c.tsv", None, ["no scores", "c.wav"]),
         ("scores/zebra.tsv", "onset\toffset\tdog\n0\t1\t0\n", ["zebra.tsv", "unknown clip"]),
         ("found.tsv", HEADER + "zebra.wav\t1\t2\tdog\n", ["found.tsv, line 2", "zebra.wav"]),
-        ("found.tsv", HEADER + "c.wav\t2\t1\tdog\n", ["found.tsv, line 2", "c.wav", "before it starts"]),
+        (
+            "found.tsv",
+            HEADER + "c.wav\t2\t1\tdog\n",
+            ["found.tsv, line 2", "c.wav", "before it starts"],
+        ),
         ("truth.tsv", HEADER + "a.b.wav\t1000\t2000\tdog\n", ["truth.tsv, line 2", "milliseconds"]),
         ("truth.tsv", HEADER + "d.wav\t1\t2\tdog\n", ["truth.tsv, line 2", "d.wav", "durations"]),
         ("truth.tsv", HEADER + "c.wav\t\t\t\n", ["truth.tsv", "no events"]),
-        ("durations.tsv", "filename\tduration\na.b.wav\t3\nc.wav\t1\nc.wav\t2\n", ["durations.tsv, line 4", "c.wav"]),
+        (
+            "durations.tsv",
+            "filename\tduration\na.b.wav\t3\nc.wav\t1\nc.wav\t2\n",
+            ["durations.tsv, line 4", "c.wav"],
+        ),
     ],
 )
 def test_bad_input_is_refused_by_file_and_clip(command, system, file, content, named):
@@ -84,9 +102,13 @@ def test_bad_input_is_refused_by_file_and_clip(command, system, file, content, n
 
 
 def test_the_2023_baselines_scores(command, shared):
-    code, out, _ = command(*arguments(shared / "data/dcase2023_scores", "scores", "scores"), "--json")
+    code, out, _ = command(
+        *arguments(shared / "data/dcase2023_scores", "scores", "scores"), "--json"
+    )
     assert code == 0
-    assert [json.loads(out)[name] for name in ("psds1", "psds2")] == pytest.approx([0.26974328, 0.58105463], abs=1e-6)
+    assert [json.loads(out)[name] for name in ("psds1", "psds2")] == pytest.approx(
+        [0.26974328, 0.58105463], abs=1e-6
+    )
 
 
 def test_the_2022_baselines_detections(command, shared, tmp_path):
@@ -120,8 +142,12 @@ def test_the_2022_baselines_detections(command, shared, tmp_path):
     assert [whole["event_f1"], whole["event_f1_micro"], whole["intersection_f1"]] == pytest.approx(
         [0.3987, 0.4095, 0.6374], abs=1e-3
     )
-    assert [whole[name] for name in segments] == pytest.approx([0.6935, 0.7547, 0.5679, 0.3752], abs=1e-3)
-    assert [fifths[name] for name in segments] == pytest.approx([0.6673, 0.7361, 0.5974, 0.4081], abs=1e-3)
+    assert [whole[name] for name in segments] == pytest.approx(
+        [0.6935, 0.7547, 0.5679, 0.3752], abs=1e-3
+    )
+    assert [fifths[name] for name in segments] == pytest.approx(
+        [0.6673, 0.7361, 0.5974, 0.4081], abs=1e-3
+    )
 
 
 def test_the_shared_scoring_cases(command, shared, tmp_path):
@@ -131,8 +157,12 @@ def test_the_shared_scoring_cases(command, shared, tmp_path):
         clips = sorted({row[0] for row in case["truth"]})
         labels = sorted({row[3] for row in case["truth"] + case["output"] if row[1:]})
         for name, rows in (("truth.tsv", case["truth"]), ("detections", case["output"])):
-            (folder / name).write_text(HEADER + "".join("\t".join(map(str, row)) + "\n" for row in rows))
-        (folder / "durations.tsv").write_text("filename\tduration\n" + "".join(f"{clip}\t10\n" for clip in clips))
+            (folder / name).write_text(
+                HEADER + "".join("\t".join(map(str, row)) + "\n" for row in rows)
+            )
+        (folder / "durations.tsv").write_text(
+            "filename\tduration\n" + "".join(f"{clip}\t10\n" for clip in clips)
+        )
         for clip in clips:
             active = {
                 (frame, label)
@@ -149,10 +179,15 @@ def test_the_shared_scoring_cases(command, shared, tmp_path):
                 for frame in range(100)
             ]
             (folder / "scores" / clip.replace(".wav", ".tsv")).write_text(
-                "\n".join("\t".join(map(str, row)) for row in [["onset", "offset", *labels], *frames])
+                "\n".join(
+                    "\t".join(map(str, row)) for row in [["onset", "offset", *labels], *frames]
+                )
             )
         code, out, err = command(
-            *arguments(folder, case["as"], case["as"]), "--segment", case.get("segment", 1), "--json"
+            *arguments(folder, case["as"], case["as"]),
+            "--segment",
+            case.get("segment", 1),
+            "--json",
         )
         if "error" in case:
             assert code == 2 and case["error"] in err
@@ -167,7 +202,8 @@ def test_the_recordings_serve_as_durations(system):
     for name, seconds in {"a.b.wav": 3, "c.flac": 1}.items():
         soundfile.write(system / "audio" / name, np.zeros(seconds * 8000), 8000)
     from_audio, from_table = (
-        api.evaluate(system / "truth.tsv", system / name, system / "scores") for name in ("audio", "durations.tsv")
+        api.evaluate(system / "truth.tsv", system / name, system / "scores")
+        for name in ("audio", "durations.tsv")
     )
     assert from_audio.to_json() == from_table.to_json()
     assert from_audio.counts["hours"] == pytest.approx(4 / 3600)
@@ -175,7 +211,10 @@ def test_the_recordings_serve_as_durations(system):
 
 @pytest.mark.parametrize(
     ("kind", "name", "note"),
-    [("scores", "scores", "threshold of 0.5"), ("detections", "found.tsv", "1 clip with no row in the detections")],
+    [
+        ("scores", "scores", "threshold of 0.5"),
+        ("detections", "found.tsv", "1 clip with no row in the detections"),
+    ],
 )
 def test_says_what_it_assumed(command, system, kind, name, note):
     assert note in command(*arguments(system, kind, name))[2]

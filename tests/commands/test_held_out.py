@@ -14,12 +14,16 @@ from sedstudy.errors import InputError
 from sedstudy.files import write_json
 
 
-def test_the_test_split_is_scored_once_and_each_new_use_is_logged(command, finished_study, own_study, corpus):
+def test_the_test_split_is_scored_once_and_each_new_use_is_logged(
+    command, finished_study, own_study, corpus
+):
     first = json.loads(command("test", own_study, "--json")[1])
     assert (len(first["runs"]), len(first["comparisons"])) == (9, 4)
     _, again, err = command("test", own_study, "--json")
     assert json.loads(again) == first and "stored result" in err
-    launch_here(finished_study.parent / "space.yaml", corpus, own_study, ["confirm.seeds=3"], report=False)
+    launch_here(
+        finished_study.parent / "space.yaml", corpus, own_study, ["confirm.seeds=3"], report=False
+    )
     assert "use 2 of 2" in command("test", own_study)[1]
     assert "has been used 2 times" in (own_study / "report/index.html").read_text()
     assert api.load_study(own_study).test.groupby("use").size().tolist() == [9, 12]
@@ -36,9 +40,16 @@ def test_an_unfinished_study_does_not_spend_the_test_split(command, own_study):
     assert "is unfinished" in command("test", own_study)[2] and not (own_study / "test").exists()
 
 
-@pytest.mark.parametrize("extension", [["budget.trials=12", "confirm=null"], ["confirm.seeds=3"]], ids=str)
-def test_an_extension_that_stops_before_ray_is_up_is_unfinished(finished_study, own_study, corpus, extension):
-    with mock.patch.object(launching, "_run", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+@pytest.mark.parametrize(
+    "extension", [["budget.trials=12", "confirm=null"], ["confirm.seeds=3"]], ids=str
+)
+def test_an_extension_that_stops_before_ray_is_up_is_unfinished(
+    finished_study, own_study, corpus, extension
+):
+    with (
+        mock.patch.object(launching, "_run", side_effect=KeyboardInterrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
         api.launch(finished_study.parent / "space.yaml", corpus, own_study, extension)
     assert api.status(own_study)["state"] == "stopped"
     with pytest.raises(InputError, match="is unfinished"):
@@ -52,7 +63,10 @@ def test_test_results_are_current_as_long_as_their_shortlist_is(finished_study, 
     api.test(own_study)
     space, plan = finished_study.parent / "space.yaml", api.load_study(own_study).confirmation_plan
     launch_scripted(space, corpus, own_study, lambda *_: 0.0, ["budget.trials=9"])
-    write_json(own_study / "confirm/plan.json", plan | {"search_trials": 9, "finalists": plan["finalists"][::-1]})
+    write_json(
+        own_study / "confirm/plan.json",
+        plan | {"search_trials": 9, "finalists": plan["finalists"][::-1]},
+    )
     assert "On the test split" in headline_of_study() and api.test(own_study)["uses"] == 1
 
     launch_scripted(space, corpus, own_study, lambda *_: 0.0, ["budget.trials=10", "confirm=null"])
@@ -65,5 +79,7 @@ def test_test_results_are_current_as_long_as_their_shortlist_is(finished_study, 
 
 def test_a_shorter_shortlist_does_not_narrow_the_intervals(finished_study, own_study, corpus):
     first = api.test(own_study)["comparisons"]
-    launch_here(finished_study.parent / "space.yaml", corpus, own_study, ["confirm.top=1"], report=False)
+    launch_here(
+        finished_study.parent / "space.yaml", corpus, own_study, ["confirm.top=1"], report=False
+    )
     assert api.test(own_study)["comparisons"] == first[:2]

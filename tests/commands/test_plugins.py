@@ -83,9 +83,13 @@ def test_a_broken_contract_is_named(key, part, reason):
 
 def test_a_launch_refuses_it_before_any_trial(command, corpus, tmp_path):
     space = write_space(
-        tmp_path, {"pooling.type": {"values": ["mean", f"{__name__}:ReadsPadding"]}}, budget={"trials": 2}
+        tmp_path,
+        {"pooling.type": {"values": ["mean", f"{__name__}:ReadsPadding"]}},
+        budget={"trials": 2},
     )
-    code, _, err = command("launch", "--space", space, "--data", corpus, "--out", tmp_path / "study")
+    code, _, err = command(
+        "launch", "--space", space, "--data", corpus, "--out", tmp_path / "study"
+    )
     assert code == 2 and "ReadsPadding" in err and not (tmp_path / "study").exists()
 
 
@@ -99,6 +103,8 @@ def test_a_plug_ins_defaults_are_part_of_the_study(corpus, tmp_path, monkeypatch
     space = write_space(tmp_path, {"pooling.type": f"{__name__}:Scales"})
     study = launch_here(space, corpus, tmp_path / "study", report=False)
     assert study.folder.trial(0).differences(plan_for(space, corpus).space.baseline.settings) == []
-    monkeypatch.setattr(Scales, "Options", make_dataclass("Options", [("scales", tuple[int, ...], (3,))]))
+    monkeypatch.setattr(
+        Scales, "Options", make_dataclass("Options", [("scales", tuple[int, ...], (3,))])
+    )
     with pytest.raises(InputError, match=r"pooling.scales of .* was \[1, 2\] and is now \[3\]"):
         launch_here(space, corpus, tmp_path / "study", report=False)

@@ -25,9 +25,12 @@ def model(finished_study, tmp_path_factory):
 def rewritten(model, path, **changes):
     description = read_description(model)
     description |= {
-        key: description[key] | value if isinstance(value, dict) else value for key, value in changes.items()
+        key: description[key] | value if isinstance(value, dict) else value
+        for key, value in changes.items()
     }
-    safetensors.torch.save_file(safetensors.torch.load_file(model), path, {"sedstudy": json.dumps(description)})
+    safetensors.torch.save_file(
+        safetensors.torch.load_file(model), path, {"sedstudy": json.dumps(description)}
+    )
     return path
 
 
@@ -40,15 +43,21 @@ def test_predict_then_evaluate_gives_what_test_recorded(kind, own_corpus, tmp_pa
     }[kind]
     if kind == "arrays":
         for path in own_corpus.rglob("*.wav"):
-            np.save(path.with_suffix(".npy"), np.abs(np.fft.rfft(soundfile.read(path)[0].reshape(50, -1, 16))).mean(1))
+            np.save(
+                path.with_suffix(".npy"),
+                np.abs(np.fft.rfft(soundfile.read(path)[0].reshape(50, -1, 16))).mean(1),
+            )
         text = (own_corpus / "dataset.yaml").read_text()
         (own_corpus / "dataset.yaml").write_text(
             "".join(
-                line.replace("}", f", embeddings: {line.split(':')[0].strip()}}}") for line in text.splitlines(True)
+                line.replace("}", f", embeddings: {line.split(':')[0].strip()}}}")
+                for line in text.splitlines(True)
             )
         )
     study = launch_here(
-        write_space(tmp_path, parameters | {"train.steps_per_epoch": 40, "model.activation": "relu"}),
+        write_space(
+            tmp_path, parameters | {"train.steps_per_epoch": 40, "model.activation": "relu"}
+        ),
         own_corpus,
         tmp_path / "study",
         report=False,
@@ -69,7 +78,9 @@ def test_predict_then_evaluate_gives_what_test_recorded(kind, own_corpus, tmp_pa
     )
     for name in ("psds1", "psds2"):
         assert from_scores.per_class[name] == pytest.approx(recorded["per_class"][name], abs=1e-4)
-    assert from_events.metrics == pytest.approx({name: recorded["metrics"][name] for name in from_events.metrics})
+    assert from_events.metrics == pytest.approx(
+        {name: recorded["metrics"][name] for name in from_events.metrics}
+    )
     assert max(recorded["per_class"]["psds2"].values()) > 0
     assert ("cross-validated" in class_table(study, 0).note) == (kind == "tuned post-processing")
 
@@ -77,15 +88,26 @@ def test_predict_then_evaluate_gives_what_test_recorded(kind, own_corpus, tmp_pa
 def test_any_rate_channels_and_length_and_an_unreadable_file(command, model, tmp_path):
     (tmp_path / "in/site 1").mkdir(parents=True)
     soundfile.write(
-        tmp_path / "in/site 1/long.v2.flac", np.random.default_rng(0).uniform(-0.1, 0.1, (44100 * 31 + 7, 2)), 44100
+        tmp_path / "in/site 1/long.v2.flac",
+        np.random.default_rng(0).uniform(-0.1, 0.1, (44100 * 31 + 7, 2)),
+        44100,
     )
     soundfile.write(tmp_path / "in/blip.wav", np.zeros(3), 96000)
     (tmp_path / "in/broken.mp3").write_text("not audio")
     code, _, err = command(
-        "predict", model, tmp_path / "in", "--out", tmp_path / "events.tsv", "--scores", tmp_path / "scores"
+        "predict",
+        model,
+        tmp_path / "in",
+        "--out",
+        tmp_path / "events.tsv",
+        "--scores",
+        tmp_path / "scores",
     )
     assert code == 2 and "broken.mp3" in err
-    assert set(pd.read_csv(tmp_path / "events.tsv", sep="\t").filename) == {"blip.wav", "site 1/long.v2.flac"}
+    assert set(pd.read_csv(tmp_path / "events.tsv", sep="\t").filename) == {
+        "blip.wav",
+        "site 1/long.v2.flac",
+    }
     scores = pd.read_csv(tmp_path / "scores/site 1/long.v2.tsv", sep="\t")
     assert (len(scores), scores.offset.iloc[-1]) == (310, pytest.approx(31 + 7 / 44100))
 
@@ -96,7 +118,16 @@ def test_predict_imports_neither_ray_nor_optuna(model, corpus, tmp_path):
         "import sedstudy.__main__"
     )
     done = subprocess.run(
-        [sys.executable, "-c", script, "predict", model, corpus / "test/0.wav", "--out", tmp_path / "e.tsv"],
+        [
+            sys.executable,
+            "-c",
+            script,
+            "predict",
+            model,
+            corpus / "test/0.wav",
+            "--out",
+            tmp_path / "e.tsv",
+        ],
         capture_output=True,
         text=True,
     )
@@ -129,22 +160,37 @@ def test_a_model_imports_no_module_unless_allowed(command, model, corpus, tmp_pa
 )
 def test_a_damaged_or_newer_model_is_refused(command, model, corpus, tmp_path, changes, message):
     code, _, err = command(
-        "predict", rewritten(model, tmp_path / "m", **changes), corpus / "test", "--out", tmp_path / "e.tsv"
+        "predict",
+        rewritten(model, tmp_path / "m", **changes),
+        corpus / "test",
+        "--out",
+        tmp_path / "e.tsv",
     )
     assert code == 2 and message in err
 
 
 def test_two_inputs_with_one_name_are_refused(command, model, corpus, tmp_path):
     assert (
-        "under one name" in command("predict", model, corpus / "test", corpus / "weak", "--out", tmp_path / "e.tsv")[2]
+        "under one name"
+        in command("predict", model, corpus / "test", corpus / "weak", "--out", tmp_path / "e.tsv")[
+            2
+        ]
     )
 
 
-def test_export_takes_a_confirmation_seed_and_overwrites_nothing(command, finished_study, model, tmp_path):
+def test_export_takes_a_confirmation_seed_and_overwrites_nothing(
+    command, finished_study, model, tmp_path
+):
     assert read_description(api.export(finished_study, 0, tmp_path / "m", seed=2))["seed"] == 2
     assert "exists" in command("export", finished_study, "--trial", 0, "--out", tmp_path / "m")[2]
-    assert "Its seeds: 1, 2" in command("export", finished_study, "--trial", 0, "--seed", 7, "--out", tmp_path / "n")[2]
-    assert "On the front" in command("export", finished_study, "--trial", 99, "--out", tmp_path / "n")[2]
+    assert (
+        "Its seeds: 1, 2"
+        in command("export", finished_study, "--trial", 0, "--seed", 7, "--out", tmp_path / "n")[2]
+    )
+    assert (
+        "On the front"
+        in command("export", finished_study, "--trial", 99, "--out", tmp_path / "n")[2]
+    )
 
 
 def test_the_python_examples(finished_study, corpus, tmp_path, monkeypatch):
@@ -160,7 +206,15 @@ def test_the_python_examples(finished_study, corpus, tmp_path, monkeypatch):
 def test_no_file_is_replaced_unless_asked(command, model, corpus, tmp_path, taken):
     (tmp_path / "scores").mkdir()
     (tmp_path / taken).write_text("my labels")
-    line = ["predict", model, corpus / "test/0.wav", "--out", tmp_path / "events.tsv", "--scores", tmp_path / "scores"]
+    line = [
+        "predict",
+        model,
+        corpus / "test/0.wav",
+        "--out",
+        tmp_path / "events.tsv",
+        "--scores",
+        tmp_path / "scores",
+    ]
     code, _, error = command(*line)
     assert (code, "--overwrite" in error) == (2, True)
     assert [path.read_text() for path in tmp_path.rglob("*.tsv")] == ["my labels"]

@@ -22,12 +22,23 @@ from sedstudy.store.study_folder import MANIFEST, StudyFolder
 @pytest.fixture
 def relaunch(command, finished_study, own_study, corpus):
     return lambda *more, data=corpus: command(
-        "launch", "--space", finished_study.parent / "space.yaml", "--data", data, "--out", own_study, *more
+        "launch",
+        "--space",
+        finished_study.parent / "space.yaml",
+        "--data",
+        data,
+        "--out",
+        own_study,
+        *more,
     )
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+    return {
+        path: path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and path.name != ".lock"
+    }
 
 
 def test_the_tables_of_a_finished_study(finished_study):
@@ -35,16 +46,30 @@ def test_the_tables_of_a_finished_study(finished_study):
         pd.read_parquet(finished_study / "report/trials.parquet"),
         pd.read_csv(finished_study / "report/pareto.csv"),
     )
-    assert {"trial", "state", "epochs", "seed", "seconds", "on_front", "pooling.type", "optimizer.lr", *METRICS} <= set(
-        trials
-    )
+    assert {
+        "trial",
+        "state",
+        "epochs",
+        "seed",
+        "seconds",
+        "on_front",
+        "pooling.type",
+        "optimizer.lr",
+        *METRICS,
+    } <= set(trials)
     assert trials.trial.tolist() == list(range(8)) and (trials.seconds > 0).all()
-    assert front.trial.tolist() == trials.trial[trials.on_front].tolist() and set(front.state) == {"complete"}
-    assert not list(finished_study.rglob("checkpoint-*")) and not list(finished_study.rglob(".writer-*"))
+    assert front.trial.tolist() == trials.trial[trials.on_front].tolist() and set(front.state) == {
+        "complete"
+    }
+    assert not list(finished_study.rglob("checkpoint-*")) and not list(
+        finished_study.rglob(".writer-*")
+    )
     assert not (finished_study / "test").exists()
 
 
-def test_the_same_line_on_a_moved_study_with_moved_data_trains_nothing(relaunch, own_study, own_corpus):
+def test_the_same_line_on_a_moved_study_with_moved_data_trains_nothing(
+    relaunch, own_study, own_corpus
+):
     before = contents(own_study / "trials")
     code, out, err = relaunch("--set", "resources.parallel=1", data=own_corpus)
     assert (code, "Nothing is left to train" in err, "8 of 8 trials" in out) == (0, True, True)
@@ -76,12 +101,16 @@ def test_a_study_begun_under_other_pruning_defaults_resumes_with_its_own(relaunc
     (own_study / MANIFEST).write_text(json.dumps(manifest))
     assert relaunch()[0] == 0
     assert json.loads((own_study / MANIFEST).read_text())["space"]["pruning"]["keep"] == 0.25
-    assert [relaunch("--set", f"pruning.{change}")[0] for change in ("cautious=false", "keep=0.33")] == [2, 2]
+    assert [
+        relaunch("--set", f"pruning.{change}")[0] for change in ("cautious=false", "keep=0.33")
+    ] == [2, 2]
 
 
 def test_changed_data_is_refused_with_the_clips(relaunch, own_corpus):
     (own_corpus / "validation/4.wav").unlink()
-    (own_corpus / "strong.tsv").write_text((own_corpus / "strong.tsv").read_text() + "2.wav\t3.97\t3.99\tbeep\n")
+    (own_corpus / "strong.tsv").write_text(
+        (own_corpus / "strong.tsv").read_text() + "2.wav\t3.97\t3.99\tbeep\n"
+    )
     code, _, err = relaunch(data=own_corpus)
     assert (
         code == 2
@@ -99,7 +128,9 @@ def test_a_second_launch_on_a_live_folder_is_refused(relaunch, own_study):
 @pytest.mark.parametrize("verb", ["launch", "train"])
 def test_a_folder_of_other_files_is_never_used(command, corpus, tmp_path, verb):
     (tmp_path / "mine/data").mkdir(parents=True)
-    code, _, err = command(verb, "--space", write_space(tmp_path), "--data", corpus, "--out", tmp_path / "mine")
+    code, _, err = command(
+        verb, "--space", write_space(tmp_path), "--data", corpus, "--out", tmp_path / "mine"
+    )
     assert code == 2 and "holds other files" in err
     assert [path.name for path in (tmp_path / "mine").iterdir()] == ["data"]
 
@@ -118,7 +149,9 @@ def test_status_and_report_need_neither_audio_torch_nor_ray(own_study):
         "print(api.status(sys.argv[1])['state'], {'torch', 'ray'} & set(sys.modules))"
     )
     assert (
-        subprocess.run([sys.executable, "-c", script, own_study], capture_output=True, text=True).stdout
+        subprocess.run(
+            [sys.executable, "-c", script, own_study], capture_output=True, text=True
+        ).stdout
         == "finished set()\n"
     )
     assert api.export(own_study, 0, own_study / "model").exists()
@@ -128,7 +161,12 @@ def test_status_and_report_need_neither_audio_torch_nor_ray(own_study):
 
 def test_status(command, finished_study):
     status = json.loads(command("status", finished_study, "--json")[1])
-    assert (status["state"], sum(status["trials"].values()), status["confirmation"], status["provisional"]) == (
+    assert (
+        status["state"],
+        sum(status["trials"].values()),
+        status["confirmation"],
+        status["provisional"],
+    ) == (
         "finished",
         8,
         {"done": 6, "planned": 6},
@@ -155,7 +193,13 @@ def test_a_study_in_which_every_trial_diverges_says_so(corpus, tmp_path):
 def test_a_finalists_space_file_trains_that_trial_again(command, finished_study, tmp_path):
     study = api.load_study(finished_study)
     number = study.confirmation_plan["finalists"][0]
-    line = ("train", "--space", finished_study / f"report/finalists/trial-{number:04d}.yaml", "--out", tmp_path / "run")
+    line = (
+        "train",
+        "--space",
+        finished_study / f"report/finalists/trial-{number:04d}.yaml",
+        "--out",
+        tmp_path / "run",
+    )
     assert json.loads(command(*line, "--json")[1])["metrics"] == study.records[number].metrics
     assert "differs in train.epochs" in command(*line, "--set", "train.epochs=9")[2]
     assert command("export", tmp_path / "run", "--out", tmp_path / "model")[0] == 0
@@ -169,9 +213,17 @@ def test_the_reports_space_file_is_the_same_study(command, own_study):
 
 
 def test_the_report_of_a_launch_that_gave_up_says_that_it_stopped(corpus, tmp_path):
-    space = write_space(tmp_path, {"optimizer.lr": {"min": 0.001, "max": 0.1}}, budget={"trials": 9})
+    space = write_space(
+        tmp_path, {"optimizer.lr": {"min": 0.001, "max": 0.1}}, budget={"trials": 9}
+    )
     with pytest.raises(Unfinished, match="in a row"):
-        launch_scripted(space, corpus, tmp_path / "study", lambda *_: Failure("crashed", "No driver."), report=True)
+        launch_scripted(
+            space,
+            corpus,
+            tmp_path / "study",
+            lambda *_: Failure("crashed", "No driver."),
+            report=True,
+        )
     assert "The study stopped before its end" in (tmp_path / "study/report/index.html").read_text()
 
 
@@ -187,7 +239,11 @@ def test_a_changed_split_is_refused(own_corpus, tmp_path):
 def test_a_baseline_off_the_axes_is_reported_with_all_its_differences(corpus, tmp_path):
     axes = {"train.steps_per_epoch": {"min": 1, "max": 3}, "train.epochs": 1}
     space = write_space(
-        tmp_path, axes, baseline={"train.epochs": 2}, budget={"trials": 2}, confirm={"top": 1, "seeds": 2}
+        tmp_path,
+        axes,
+        baseline={"train.epochs": 2},
+        budget={"trials": 2},
+        confirm={"top": 1, "seeds": 2},
     )
     study = launch_here(space, corpus, tmp_path / "study")
     assert ", train.epochs 1" in (study.folder.path / "report/tables/validation.csv").read_text()

@@ -24,7 +24,9 @@ def test_the_spaces_that_ship():
 
 
 @pytest.mark.parametrize("name", SPACES)
-def test_every_searched_option_changes_what_is_trained_or_scored(name, corpus, tmp_path, tiny_encoder):
+def test_every_searched_option_changes_what_is_trained_or_scored(
+    name, corpus, tmp_path, tiny_encoder
+):
     searched = {axis.name: axis for axis in read_study(name, ())[1].axes}
     shrunk = TINY | {
         "train.epochs": 1,
@@ -43,20 +45,30 @@ def test_every_searched_option_changes_what_is_trained_or_scored(name, corpus, t
         settings, identity = space.point(chosen).settings, space.point(chosen).identity
         if identity not in outcomes:
             train(settings, data, tmp_path / identity)
-            outcomes[identity] = hashlib.sha256(RunFolder(tmp_path / identity).scores().values.tobytes()).digest()
+            outcomes[identity] = hashlib.sha256(
+                RunFolder(tmp_path / identity).scores().values.tobytes()
+            ).digest()
         return outcomes[identity]
 
     for axis in space.axes:
         around = next(
-            probe for probe in [space.baseline.chosen, *space.probes()[1:]] if axis.name in space.point(probe).acting
+            probe
+            for probe in [space.baseline.chosen, *space.probes()[1:]]
+            if axis.name in space.point(probe).acting
         )
-        assert len({outcome(around | {axis.name: value}) for value in axis.examples}) == len(axis.examples), axis.name
+        assert len({outcome(around | {axis.name: value}) for value in axis.examples}) == len(
+            axis.examples
+        ), axis.name
 
 
 @pytest.mark.parametrize("name", ["balancing_paper.yaml", "balancing_quick.yaml"])
 def test_the_balancing_grid_has_sixteen_cells_and_its_baseline_is_one(name, corpus):
     space = plan_for(name, corpus).space
-    assert len(space.cells()) == len({point.identity for point in (*space.cells(), space.baseline)}) == 16
+    assert (
+        len(space.cells())
+        == len({point.identity for point in (*space.cells(), space.baseline)})
+        == 16
+    )
 
 
 def test_dcase_full_starts_from_the_published_recipe(corpus):

@@ -30,14 +30,20 @@ def read(tmp_path, text=CLEAN, *overrides):
 
 def test_the_declared_type_decides_between_int_and_float(tmp_path):
     axes = {axis.name: axis for axis in read(tmp_path)[1].axes}
-    assert [axes[name].is_integer for name in ("model.rnn_size", "loss.weak.gamma")] == [True, False]
+    assert [axes[name].is_integer for name in ("model.rnn_size", "loss.weak.gamma")] == [
+        True,
+        False,
+    ]
     assert axes["optimizer.lr"].low == 1e-4
 
 
 def test_an_axis_applies_only_under_its_condition_and_its_type(tmp_path):
     space = read(tmp_path)[1]
     drawn = [space.draw(random.Random(seed)) for seed in range(30)]
-    assert {(point["pooling.type"], "model.rnn_size" in point) for point in drawn} == {("mean", False), ("max", True)}
+    assert {(point["pooling.type"], "model.rnn_size" in point) for point in drawn} == {
+        ("mean", False),
+        ("max", True),
+    }
     assert {(point["loss.weak.type"], "loss.weak.gamma" in point) for point in drawn} == {
         ("bce", False),
         ("focal", True),
@@ -46,15 +52,29 @@ def test_an_axis_applies_only_under_its_condition_and_its_type(tmp_path):
 
 def test_set_fixes_an_option_for_the_baseline_too(tmp_path):
     file, space = read(
-        tmp_path, CLEAN, "train.epochs=2", "pooling.type=auto", "budget.trials=8", "pruning=null", "confirm.seeds=3"
+        tmp_path,
+        CLEAN,
+        "train.epochs=2",
+        "pooling.type=auto",
+        "budget.trials=8",
+        "pruning=null",
+        "confirm.seeds=3",
     )
-    assert (space.baseline.settings["train.epochs"], space.baseline.settings["pooling.type"]) == (2, "auto")
+    assert (space.baseline.settings["train.epochs"], space.baseline.settings["pooling.type"]) == (
+        2,
+        "auto",
+    )
     assert (file.study.budget.trials, file.study.pruning, file.study.confirm.seeds) == (8, None, 3)
 
 
 def test_thresholds_are_tuned_by_default_where_an_f1_is_an_objective(tmp_path):
     assert read(tmp_path)[1].baseline.settings["eval.thresholds"] == 0.5
-    assert read(tmp_path, CLEAN, "objectives={event_f1: maximize}")[1].baseline.settings["eval.thresholds"] == "tuned"
+    assert (
+        read(tmp_path, CLEAN, "objectives={event_f1: maximize}")[1].baseline.settings[
+            "eval.thresholds"
+        ]
+        == "tuned"
+    )
 
 
 @pytest.mark.parametrize(
@@ -70,36 +90,96 @@ def test_thresholds_are_tuned_by_default_where_an_f1_is_an_objective(tmp_path):
 )
 def test_a_file_as_people_save_it_gives_the_clean_files_space(tmp_path, saved):
     clean, other = read(tmp_path)[1], read(tmp_path, saved)[1]
-    assert (other.fixed, other.axes, other.baseline_choices) == (clean.fixed, clean.axes, clean.baseline_choices)
+    assert (other.fixed, other.axes, other.baseline_choices) == (
+        clean.fixed,
+        clean.axes,
+        clean.baseline_choices,
+    )
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("train.epochs: 20", "train.epoch: 20", "line 2: unknown option 'train.epoch'. Did you mean 'train.epochs'?"),
-        ("train.epochs: 20", "train.epochs: 0", "line 2: train.epochs is 0. It should be greater than or equal to 1"),
+        (
+            "train.epochs: 20",
+            "train.epoch: 20",
+            "line 2: unknown option 'train.epoch'. Did you mean 'train.epochs'?",
+        ),
+        (
+            "train.epochs: 20",
+            "train.epochs: 0",
+            "line 2: train.epochs is 0. It should be greater than or equal to 1",
+        ),
         ("train.epochs: 20", "train.epochs: true", "line 2: train.epochs is true"),
-        ("train.epochs: 20", "train.seed: {values: [1, 2]}", "line 2: train.seed cannot be searched"),
-        ("train.epochs: 20", "crowd.centre: false", "line 2: crowd.centre is an option of 'crowd.type:"),
-        ("train.epochs: 20", "optimizer.lr: 1", 'line 7: not valid YAML (found duplicate key "optimizer.lr")'),
-        ("train.epochs: 20", "features.hop: 4096", "features.hop (4096) is longer than features.window"),
+        (
+            "train.epochs: 20",
+            "train.seed: {values: [1, 2]}",
+            "line 2: train.seed cannot be searched",
+        ),
+        (
+            "train.epochs: 20",
+            "crowd.centre: false",
+            "line 2: crowd.centre is an option of 'crowd.type:",
+        ),
+        (
+            "train.epochs: 20",
+            "optimizer.lr: 1",
+            'line 7: not valid YAML (found duplicate key "optimizer.lr")',
+        ),
+        (
+            "train.epochs: 20",
+            "features.hop: 4096",
+            "features.hop (4096) is longer than features.window",
+        ),
         ("  train.epochs", "\ttrain.epochs", "line 2: not valid YAML"),
-        ("[mean, max]", "[mean, mxa]", "line 3: pooling.type has no type 'mxa'. Did you mean 'max'?"),
+        (
+            "[mean, max]",
+            "[mean, mxa]",
+            "line 3: pooling.type has no type 'mxa'. Did you mean 'max'?",
+        ),
         ("[mean, max]", "[max, max]", "line 3: pooling.type lists 'max' twice"),
-        ("[mean, max]", "[max, no_such_module:Pool]", "line 3: pooling.type: cannot import 'no_such_module:Pool'"),
-        ("[mean, max]", "[max, json:JSONDecoder]", "must be a subclass of sedstudy.models.pooling.Pooling"),
+        (
+            "[mean, max]",
+            "[max, no_such_module:Pool]",
+            "line 3: pooling.type: cannot import 'no_such_module:Pool'",
+        ),
+        (
+            "[mean, max]",
+            "[max, json:JSONDecoder]",
+            "must be a subclass of sedstudy.models.pooling.Pooling",
+        ),
         ("{values: [mean, max]}", "[mean, max]", "write {values: [...]}"),
         (
             "{values: [mean, max]}",
             "{value: [mean, max]}",
             "line 3: unknown key 'value' in pooling.type. Did you mean 'values'?",
         ),
-        ("min: 1, max: 3", "min: 3, max: 1", "line 5: loss.weak.gamma: 'min' (3.0) must be a number below"),
-        ("min: 1, max: 3", "min: 0, max: 1, log: true", "line 5: loss.weak.gamma: a 'log' range must start above 0"),
+        (
+            "min: 1, max: 3",
+            "min: 3, max: 1",
+            "line 5: loss.weak.gamma: 'min' (3.0) must be a number below",
+        ),
+        (
+            "min: 1, max: 3",
+            "min: 0, max: 1, log: true",
+            "line 5: loss.weak.gamma: a 'log' range must start above 0",
+        ),
         ("min: 1, max: 3", "min: 1, max: .inf", "line 5: loss.weak.gamma is inf"),
-        ("when: {pooling.type: max}", "when: {pooling.type: auto}", "line 6: 'when' can never hold"),
-        ("when: {pooling.type: max}", "when: {optimizer.lr: 0.001}", "line 6: 'when' must name an earlier choice"),
-        ("budget: {trials: 4}", "budgte: {trials: 4}", "line 9: unknown key 'budgte'. Did you mean 'budget'?"),
+        (
+            "when: {pooling.type: max}",
+            "when: {pooling.type: auto}",
+            "line 6: 'when' can never hold",
+        ),
+        (
+            "when: {pooling.type: max}",
+            "when: {optimizer.lr: 0.001}",
+            "line 6: 'when' must name an earlier choice",
+        ),
+        (
+            "budget: {trials: 4}",
+            "budgte: {trials: 4}",
+            "line 9: unknown key 'budgte'. Did you mean 'budget'?",
+        ),
         (
             "budget: {trials: 4}",
             "confirm: {top: 2, seed: 4}",
@@ -114,7 +194,11 @@ def test_a_file_as_people_save_it_gives_the_clean_files_space(tmp_path, saved):
         ("min: 1, max: 3", "min:1, max:3", "Put a space after the colon"),
         ("budget: {trials: 4}", "objectives: {psds: maximize}", "line 9: unknown metric 'psds'"),
         ("budget: {trials: 4}", "objectives: {segment_er: maximize}", "Write minimize"),
-        ("budget: {trials: 4}", "pruning: {rungs: [0.5, 0.2]}", "line 9: pruning.rungs is [0.5, 0.2]"),
+        (
+            "budget: {trials: 4}",
+            "pruning: {rungs: [0.5, 0.2]}",
+            "line 9: pruning.rungs is [0.5, 0.2]",
+        ),
     ],
 )
 def test_a_mistake_is_refused_with_its_line_and_the_way_out(tmp_path, old, new, message):
@@ -125,7 +209,14 @@ def test_a_mistake_is_refused_with_its_line_and_the_way_out(tmp_path, old, new, 
 
 @pytest.mark.parametrize(
     "override",
-    ["train.epochs", "train.epochs=x", "budget.trails=3", "nonsense=1", "pooling.type={values: [", "train.epochs="],
+    [
+        "train.epochs",
+        "train.epochs=x",
+        "budget.trails=3",
+        "nonsense=1",
+        "pooling.type={values: [",
+        "train.epochs=",
+    ],
 )
 def test_a_bad_override_is_named(tmp_path, override):
     with pytest.raises(InputError, match=f"^--set {override.partition('=')[0]}"):
@@ -141,11 +232,15 @@ def test_text_that_is_not_utf8_is_refused_by_cause(tmp_path):
     ("text", "message"),
     [
         (
-            "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9)),
+            "a0: &a0 [1, 1]\n"
+            + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9)),
             "counting what aliases repeat",
         ),
         ("a: " + "[" * 5000, "nested deeper"),
-        ("a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(40)), "nested deeper"),
+        (
+            "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(40)),
+            "nested deeper",
+        ),
         ("a: &a [*a]", "no finished anchor"),
         ("#" * 2_000_000, "limit of 1 MB"),
     ],
@@ -185,7 +280,11 @@ PIECES = st.sampled_from(
 
 
 @settings(max_examples=300)
-@given(st.lists(st.tuples(st.integers(0, len(CLEAN)), st.integers(0, 12), PIECES), min_size=1, max_size=3))
+@given(
+    st.lists(
+        st.tuples(st.integers(0, len(CLEAN)), st.integers(0, 12), PIECES), min_size=1, max_size=3
+    )
+)
 def test_a_damaged_space_file_never_ends_in_a_traceback(tmp_path, edits):
     text = CLEAN
     for start, length, piece in edits:
@@ -216,31 +315,48 @@ def test_axes_that_cannot_act_on_the_data_are_dropped_with_a_reason(tmp_path, ow
 def test_a_vote_acts_through_the_tags_that_the_weak_loss_takes_from_it(tmp_path, corpus):
     parameters = {"loss.strong.weight": 0, "crowd.type": {"values": ["none", "matrix", "majority"]}}
     assert "crowd.type" in plan_for(write_space(tmp_path, parameters), corpus).space.dropped
-    space = plan_for(write_space(tmp_path, parameters | {"loss.weak.from_strong": True}), corpus).space
-    assert [cell.acting for cell in space.cells()] == [{"crowd.type": "none"}, {"crowd.type": "majority"}]
+    space = plan_for(
+        write_space(tmp_path, parameters | {"loss.weak.from_strong": True}), corpus
+    ).space
+    assert [cell.acting for cell in space.cells()] == [
+        {"crowd.type": "none"},
+        {"crowd.type": "majority"},
+    ]
 
 
 def test_a_plug_ins_option_is_not_idle_for_beginning_like_one_that_is(tmp_path, corpus):
-    plan = plan_for(write_space(tmp_path, {"loss.weak.weight": 0, "loss.consistency.weight": 0}), corpus)
+    plan = plan_for(
+        write_space(tmp_path, {"loss.weak.weight": 0, "loss.consistency.weight": 0}), corpus
+    )
     idle = find_idle(plan.space.baseline.settings | {"model.attention_heads": 4}, plan.dataset)
     assert "model.attention" in idle and "model.attention_heads" not in idle
 
 
 def test_points_that_would_train_alike_are_one_cell(tmp_path, corpus):
-    axes = {"augment.mixup.probability": {"values": [0, 0.5]}, "augment.mixup.alpha": {"values": [0.2, 0.4, 1]}}
+    axes = {
+        "augment.mixup.probability": {"values": [0, 0.5]},
+        "augment.mixup.alpha": {"values": [0.2, 0.4, 1]},
+    }
     assert len(plan_for(write_space(tmp_path, axes), corpus).space.cells()) == 4
 
 
 def test_trials_with_and_without_a_teacher_keep_the_epochs_length(tmp_path, corpus):
     space = plan_for(
-        write_space(tmp_path, {"train.steps_per_epoch": None, "loss.consistency.weight": {"values": [0, 2]}}), corpus
+        write_space(
+            tmp_path, {"train.steps_per_epoch": None, "loss.consistency.weight": {"values": [0, 2]}}
+        ),
+        corpus,
     ).space
     assert [cell.settings["train.batch_unlabeled"] for cell in space.cells()] == [2, 2]
 
 
 def test_a_choice_is_recorded_as_it_is_trained(tmp_path, own_corpus):
-    (own_corpus / "crowd.tsv").write_text("filename,onset,offset,event_label,annotator\n0.wav,1,2,beep,p")
-    (own_corpus / "dataset.yaml").write_text((own_corpus / "dataset.yaml").read_text() + "classes: [beep]")
+    (own_corpus / "crowd.tsv").write_text(
+        "filename,onset,offset,event_label,annotator\n0.wav,1,2,beep,p"
+    )
+    (own_corpus / "dataset.yaml").write_text(
+        (own_corpus / "dataset.yaml").read_text() + "classes: [beep]"
+    )
     axes = {
         "model.attention": {"values": ["none", "class", "time"]},
         "crowd.type": {"values": ["none", "soft", "matrix"]},

@@ -28,7 +28,10 @@ CUDA = torch.device("cuda")
 
 def make_batch():
     torch.manual_seed(0)
-    mask, clips = torch.arange(20) < torch.tensor([20, 11, 20, 20, 7, 20])[:, None], torch.tensor([0, 0, 1])
+    mask, clips = (
+        torch.arange(20) < torch.tensor([20, 11, 20, 20, 7, 20])[:, None],
+        torch.tensor([0, 0, 1]),
+    )
     labels = torch.rand(3, 20, 4).round() * mask[clips, :, None]
     parts = (
         torch.randn(6, 80, 32) * 10,
@@ -53,13 +56,25 @@ class OnCuda(unittest.TestCase):
             for detector, device in ((copy.deepcopy(on_cpu).cuda(), "cuda"), (on_cpu, "cpu")):
                 tags = detector(batch.decibels.to(device), batch.mask.to(device)).tags
                 results.append(
-                    [tensor.cpu() for tensor in (tags, *torch.autograd.grad(tags.sum(), list(detector.parameters())))]
+                    [
+                        tensor.cpu()
+                        for tensor in (
+                            tags,
+                            *torch.autograd.grad(tags.sum(), list(detector.parameters())),
+                        )
+                    ]
                 )
         torch.testing.assert_close(*results, atol=1e-3, rtol=1e-2)
 
     def test_a_step_never_waits_for_the_gpu(self):
-        augmented = {f"{prefix}.probability": 1 for prefix in AUGMENTATIONS} | {"loss.strong.type": "balanced"}
-        model, batch, random = MeanTeacher(SETTINGS | augmented, SIZES, CUDA), make_batch(), np.random.default_rng(0)
+        augmented = {f"{prefix}.probability": 1 for prefix in AUGMENTATIONS} | {
+            "loss.strong.type": "balanced"
+        }
+        model, batch, random = (
+            MeanTeacher(SETTINGS | augmented, SIZES, CUDA),
+            make_batch(),
+            np.random.default_rng(0),
+        )
         model.step(batch, random, 1, 10)
         self.addCleanup(torch.cuda.set_sync_debug_mode, "default")
         with warnings.catch_warnings(action="ignore"):
@@ -70,15 +85,22 @@ class OnCuda(unittest.TestCase):
 
     def test_mixed_precision_learns(self):
         model, batch = (
-            MeanTeacher(SETTINGS | {"augment.mixup.probability": 0, "optimizer.lr": 0.01}, SIZES, CUDA),
+            MeanTeacher(
+                SETTINGS | {"augment.mixup.probability": 0, "optimizer.lr": 0.01}, SIZES, CUDA
+            ),
             make_batch(),
         )
-        losses = [model.step(batch, np.random.default_rng(0), number, 80)[0].item() for number in range(1, 81)]
+        losses = [
+            model.step(batch, np.random.default_rng(0), number, 80)[0].item()
+            for number in range(1, 81)
+        ]
         self.assertLess(losses[-1], 0.7 * losses[0])
 
     def test_features_are_the_same_resident_or_streamed(self):
         arrays = [np.arange(length * 3, dtype=np.int16).reshape(length, 3) for length in (4, 9)]
-        resident, streamed = (feeding.rows_for(arrays.__getitem__, [4, 9], CUDA, share) for share in (1, 1e-12))
+        resident, streamed = (
+            feeding.rows_for(arrays.__getitem__, [4, 9], CUDA, share) for share in (1, 1e-12)
+        )
         self.assertEqual([type(resident), type(streamed)], [feeding.DeviceRows, feeding.HostRows])
         request = (np.array([1, 0]), np.array([[7, 8], [0, 3]]))
         self.assertTrue(torch.equal(resident.gather(*request), streamed.gather(*request)))

@@ -15,7 +15,16 @@ from sedstudy.metrics.events import SECOND
 
 
 def clip(index, tags=(0,), group="", annotations=None):
-    return Clip(str(index), Path(str(index)), str(index), 10 * SECOND, 8000, annotations or {}, frozenset(tags), group)
+    return Clip(
+        str(index),
+        Path(str(index)),
+        str(index),
+        10 * SECOND,
+        8000,
+        annotations or {},
+        frozenset(tags),
+        group,
+    )
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -50,7 +59,8 @@ def test_a_stored_split_stands(own_corpus):
     first = load_dataset(own_corpus, Quiet())
     assert sum(map(len, first.parts.values())) == 8 and first.has_annotators("validation")
     swapped = {
-        digest: {"test": "validation", "validation": "test"}.get(part, part) for digest, part in first.split.items()
+        digest: {"test": "validation", "validation": "test"}.get(part, part)
+        for digest, part in first.split.items()
     }
     assert load_dataset(own_corpus, Quiet(), swapped).parts["validation"] == first.parts["test"]
 
@@ -72,13 +82,20 @@ def test_planted_habits_are_found_and_a_clip_that_was_not_heard_is_no_miss():
     }
     pairs = [(first, second) for first in simulated for second in simulated if first < second]
     clips = [
-        clip(index, (0, 1), annotations={name: simulated[name] for name in pairs[index % 10]}) for index in range(100)
+        clip(index, (0, 1), annotations={name: simulated[name] for name in pairs[index % 10]})
+        for index in range(100)
     ]
     found = {
         one["name"]: [(habit["class"], habit["instead"]) for habit in one["habits"]]
         for one in compare_annotators(clips, ["cat", "dog"])["annotators"]
     }
-    assert found == {"p": [], "q": [], "r": [], "misses": [("dog", None)], "swaps": [("cat", "dog")]}
+    assert found == {
+        "p": [],
+        "q": [],
+        "r": [],
+        "misses": [("dog", None)],
+        "swaps": [("cat", "dog")],
+    }
 
 
 def with_sites(corpus, **sites):
@@ -100,15 +117,22 @@ def test_a_group_of_a_listed_test_source_leaves_training(own_corpus):
 def test_a_listed_sources_group_goes_to_no_other_part(own_corpus, listed, share, seed):
     with_sites(own_corpus, strong="aabbccdd", test="ab" * 5)
     sources = f"train: {{strong: {{audio: strong, labels: strong.tsv}}}}\n{listed}: {{audio: test, labels: test.tsv}}\n"
-    (own_corpus / "dataset.yaml").write_text(sources + f"split: {{{share}: 0.5, group: site, seed: {seed}}}")
+    (own_corpus / "dataset.yaml").write_text(
+        sources + f"split: {{{share}: 0.5, group: site, seed: {seed}}}"
+    )
     parts = load_dataset(own_corpus, Quiet()).parts
-    assert sorted({clip.group for clip in parts[role]}.pop() for role in ("strong", share)) == ["c", "d"]
+    assert sorted({clip.group for clip in parts[role]}.pop() for role in ("strong", share)) == [
+        "c",
+        "d",
+    ]
     assert [len(parts[role]) for role in ("strong", share, listed)] == [2, 2, 10]
 
 
 def test_a_group_in_both_listed_sources_leaves_validation(own_corpus):
     with_sites(own_corpus, strong="aabbccdd", validation="xxxxxyyyyy", test="x" * 10)
-    sources = "".join(f"{role}: {{audio: {role}, labels: {role}.tsv}}\n" for role in ("validation", "test"))
+    sources = "".join(
+        f"{role}: {{audio: {role}, labels: {role}.tsv}}\n" for role in ("validation", "test")
+    )
     train = "train: {strong: {audio: strong, labels: strong.tsv}}\n"
     (own_corpus / "dataset.yaml").write_text(train + sources + "split: {group: site}")
     dataset = load_dataset(own_corpus, Quiet())
@@ -120,23 +144,33 @@ def test_a_group_in_both_listed_sources_leaves_validation(own_corpus):
 def test_rare_classes_move_a_share_by_no_more_than_half(seed):
     draw = random.Random(seed)
     long_tail = [
-        clip(n, draw.choices(range(30), [k**-1.5 for k in range(1, 31)], k=2), str(n % 20)) for n in range(400)
+        clip(n, draw.choices(range(30), [k**-1.5 for k in range(1, 31)], k=2), str(n % 20))
+        for n in range(400)
     ]
     own_class = [clip(n, (0, 1 + n % 20), str(n % 20)) for n in range(400)]
     for clips in (long_tail, own_class):
-        sizes = Counter(choose_split(clips, Split(validation=0.1, test=0.1, group="site", seed=seed), "f").values())
+        sizes = Counter(
+            choose_split(
+                clips, Split(validation=0.1, test=0.1, group="site", seed=seed), "f"
+            ).values()
+        )
         assert 20 <= sizes["validation"] <= 60 and 20 <= sizes["test"] <= 60
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_groups_too_large_for_a_share_still_bring_each_part_each_class(seed):
-    clips = [clip(site, tags, str(site)) for site, tags in enumerate([(0, 1), (0, 1), (0, 1), (0,), (0,), ()])]
+    clips = [
+        clip(site, tags, str(site))
+        for site, tags in enumerate([(0, 1), (0, 1), (0, 1), (0,), (0,), ()])
+    ]
     parts = choose_split(clips, Split(validation=0.1, test=0.1, group="site", seed=seed), "f")
     assert {parts[site] for site in "012"} == {"train", "validation", "test"}
 
 
 def test_a_class_for_each_recording_leaves_each_part_half_its_share():
-    parts = choose_split([clip(index, (index,)) for index in range(100)], Split(validation=0.1, test=0.1), "f")
+    parts = choose_split(
+        [clip(index, (index,)) for index in range(100)], Split(validation=0.1, test=0.1), "f"
+    )
     assert min(Counter(parts.values()).values()) >= 5
 
 

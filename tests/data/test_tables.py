@@ -13,7 +13,12 @@ from sedstudy.data.labels import EVENT_COLUMNS, read_events, read_tags
 from sedstudy.data.tables import read_table
 from sedstudy.errors import InputError
 
-ROWS = [list(EVENT_COLUMNS), ["café 1.2.wav", "0.5", "1.25", "NA"], ["b.wav", "2", "3.125", "1"], ["c.wav", "", "", ""]]
+ROWS = [
+    list(EVENT_COLUMNS),
+    ["café 1.2.wav", "0.5", "1.25", "NA"],
+    ["b.wav", "2", "3.125", "1"],
+    ["c.wav", "", "", ""],
+]
 EXPECTED = {"café 1.2.wav": [(0.5, 1.25, "NA")], "b.wav": [(2, 3.125, "1")], "c.wav": []}
 
 
@@ -24,7 +29,10 @@ def saved(rows, delimiter="\t", ending="\n", **options):
 
 
 def decimal_commas(rows):
-    return [[cell.replace(".", ",") if cell.replace(".", "").isdigit() else cell for cell in row] for row in rows]
+    return [
+        [cell.replace(".", ",") if cell.replace(".", "").isdigit() else cell for cell in row]
+        for row in rows
+    ]
 
 
 FORMS = {
@@ -34,9 +42,13 @@ FORMS = {
     "quoted decimal commas": lambda rows: saved(decimal_commas(rows), ",", quoting=csv.QUOTE_ALL),
     "byte-order mark and CRLF": lambda rows: "\ufeff" + saved(rows, ending="\r\n"),
     "CR": lambda rows: saved(rows, ending="\r"),
-    "header in capitals with spaces": lambda rows: saved([[f" {name.upper()} " for name in rows[0]], *rows[1:]]),
+    "header in capitals with spaces": lambda rows: saved(
+        [[f" {name.upper()} " for name in rows[0]], *rows[1:]]
+    ),
     "columns reversed": lambda rows: saved([row[::-1] for row in rows]),
-    "an index column": lambda rows: saved([[index or "", *row] for index, row in enumerate(rows)], ","),
+    "an index column": lambda rows: saved(
+        [[index or "", *row] for index, row in enumerate(rows)], ","
+    ),
     "empty rows": lambda rows: saved([[], rows[0], [""] * len(rows[0]), *rows[1:], []], ";"),
     "a title": lambda rows: "Labels, second round; final\n\n" + saved(rows),
     "accents as macOS writes them": lambda rows: unicodedata.normalize("NFD", saved(rows)),
@@ -59,7 +71,9 @@ def marks_in(folder, label_column=None):
 
 
 def read(tmp_path, content):
-    (tmp_path / "labels.tsv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    (tmp_path / "labels.tsv").write_bytes(
+        content if isinstance(content, bytes) else content.encode()
+    )
     return {
         name: seconds(clip.marks[""])
         for name, clip in read_events(read_table(tmp_path / "labels.tsv", EVENT_COLUMNS)).items()
@@ -102,7 +116,13 @@ def test_extra_columns_are_passed_over(tmp_path):
     assert (
         read(
             tmp_path,
-            saved([[*row, 'a, "note"\non two lines' if index else "note"] for index, row in enumerate(ROWS)], ","),
+            saved(
+                [
+                    [*row, 'a, "note"\non two lines' if index else "note"]
+                    for index, row in enumerate(ROWS)
+                ],
+                ",",
+            ),
         )
         == EXPECTED
     )
@@ -111,7 +131,10 @@ def test_extra_columns_are_passed_over(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (saved(ROWS[:1], ",") + "a.wav,0,5,1,5,dog", "line 2: 6 values under 4 column names. Decimal commas"),
+        (
+            saved(ROWS[:1], ",") + "a.wav,0,5,1,5,dog",
+            "line 2: 6 values under 4 column names. Decimal commas",
+        ),
         (
             saved(ROWS[:1]) + "a.wav\t999.5\t1,234\tdog",
             "line 2: offset is '1,234', whose mark could be for decimals or thousands",
@@ -123,7 +146,10 @@ def test_extra_columns_are_passed_over(tmp_path):
         (saved(ROWS[:1]) + "a.wav\t1\t2", "line 2: the event in a.wav has no label"),
         (saved(ROWS[:1]) + "\t1\t2\tdog", "line 2: the row has no filename"),
         (saved(ROWS[:1]) + 'a.wav\t1\t2\t"dog\nb.wav\t1\t2\tdog', "line 2: cannot read the row"),
-        (saved(ROWS[:1]) + "a.wav,1,2,dog", "line 2: its values are not separated as the header's are"),
+        (
+            saved(ROWS[:1]) + "a.wav,1,2,dog",
+            "line 2: its values are not separated as the header's are",
+        ),
         (saved([[*row, row[1]] for row in ROWS]), "2 columns are named 'onset'"),
         (
             "filename\tonset\toffset\tevent_label\tnote\n" + 'a.wav\t1\t2\tdog\t"\n' * 2,
@@ -157,8 +183,13 @@ def test_too_many_rows_are_refused(tmp_path, monkeypatch):
 )
 def test_weak_labels(tmp_path, text):
     (tmp_path / "weak.csv").write_text(text)
-    clips = read_tags(read_table(tmp_path / "weak.csv", ["filename", "event_labels"], "event_labels"))
-    assert {name: clip.tags for name, clip in clips.items()} == {"a.wav": ["dog", "cat"], "b.wav": []}
+    clips = read_tags(
+        read_table(tmp_path / "weak.csv", ["filename", "event_labels"], "event_labels")
+    )
+    assert {name: clip.tags for name, clip in clips.items()} == {
+        "a.wav": ["dog", "cat"],
+        "b.wav": [],
+    }
 
 
 LABEL_FILES = {
@@ -178,7 +209,9 @@ def test_the_fields_label_files(tmp_path, name):
     (tmp_path / name).write_bytes(LABEL_FILES[name].encode())
     (tmp_path / "README.txt").write_text("About these labels")
     clips = read_label_folder(tmp_path, lambda recording: recording == "r_1")
-    assert {name: seconds(clip.marks[""]) for name, clip in clips.items()} == {"r_1": [(0.5, 1.25, "bird singing")]}
+    assert {name: seconds(clip.marks[""]) for name, clip in clips.items()} == {
+        "r_1": [(0.5, 1.25, "bird singing")]
+    }
 
 
 @pytest.mark.parametrize(
@@ -200,22 +233,32 @@ def test_files_per_annotator(tmp_path):
     (tmp_path / "r_1_05.ann").write_text("0.5\t1.25\tcar\t4\t5\n")
     (tmp_path / "r_1_second_team.ann").write_text("")
     marks = read_label_folder(tmp_path, lambda recording: recording == "r_1")["r_1"].marks
-    assert {who: seconds(own) for who, own in marks.items()} == {"05": [(0.5, 1.25, "car")], "second_team": []}
+    assert {who: seconds(own) for who, own in marks.items()} == {
+        "05": [(0.5, 1.25, "car")],
+        "second_team": [],
+    }
 
 
 def test_an_annotator_column_in_a_label_file(tmp_path):
     (tmp_path / "r.csv").write_text("onset,offset,event_label,annotator\n1,2,car,p\n,,,q\n")
-    assert {who: len(own) for who, own in read_label_folder(tmp_path, bool)["r"].marks.items()} == {"p": 1, "q": 0}
+    assert {who: len(own) for who, own in read_label_folder(tmp_path, bool)["r"].marks.items()} == {
+        "p": 1,
+        "q": 0,
+    }
 
 
 def test_a_raven_table_whose_label_column_is_unclear(tmp_path):
-    (tmp_path / "r.txt").write_text("Begin Time (s)\tEnd Time (s)\tSpecies\tAnnotation\n1\t2\twren\tfaint\n")
+    (tmp_path / "r.txt").write_text(
+        "Begin Time (s)\tEnd Time (s)\tSpecies\tAnnotation\n1\t2\twren\tfaint\n"
+    )
     with pytest.raises(InputError, match="label_column"):
         marks_in(tmp_path)
     assert seconds(marks_in(tmp_path, "species")) == [(1, 2, "wren")]
 
 
-PIECES = st.sampled_from([*'\t,;"\n\r\0\\ -', "", "1e999", "nan", "1e9", "0,5", "\ufeff", "onset", "\u0661"])
+PIECES = st.sampled_from(
+    [*'\t,;"\n\r\0\\ -', "", "1e999", "nan", "1e9", "0,5", "\ufeff", "onset", "\u0661"]
+)
 
 
 @settings(max_examples=400)

@@ -13,13 +13,24 @@ def lay_out_tut(shared, folder, year="2017"):
         archive.extractall(folder, filter="data")
     lengths = {}
     for path in (folder / "LEAD_dataset/dataset").glob(f"*{year}*/meta/*/*.ann"):
-        audio = folder / path.parts[-4] / "audio" / path.parent.name / f"{path.stem.partition('_')[0]}.wav"
+        audio = (
+            folder
+            / path.parts[-4]
+            / "audio"
+            / path.parent.name
+            / f"{path.stem.partition('_')[0]}.wav"
+        )
         lengths[audio] = max(
-            [lengths.get(audio, 1), *map(float, re.findall(r"^\S+\t(\S+)", path.read_text(), re.MULTILINE))]
+            [
+                lengths.get(audio, 1),
+                *map(float, re.findall(r"^\S+\t(\S+)", path.read_text(), re.MULTILINE)),
+            ]
         )
     for seed, (audio, seconds) in enumerate(sorted(lengths.items())):
         audio.parent.mkdir(parents=True, exist_ok=True)
-        soundfile.write(audio, np.random.default_rng(seed).uniform(-0.1, 0.1, int(seconds * 4000) + 1), 4000)
+        soundfile.write(
+            audio, np.random.default_rng(seed).uniform(-0.1, 0.1, int(seconds * 4000) + 1), 4000
+        )
     save_examples("crowd-paper.md", folder)
     (folder / "tut.yaml").write_text((folder / "tut2017.yaml").read_text().replace("2017", year))
     return folder / "tut.yaml"
@@ -30,7 +41,12 @@ def test_the_documented_dataset_file_keeps_each_recording_on_one_side(shared, tm
     train, validation, test = (
         {clip.name for clip in plan.dataset.parts[role]} for role in ("crowd", "validation", "test")
     )
-    assert (len(train | validation), len(test), len(train | validation | test), train & validation) == (
+    assert (
+        len(train | validation),
+        len(test),
+        len(train | validation | test),
+        train & validation,
+    ) == (
         24,
         8,
         32,

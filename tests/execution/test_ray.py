@@ -43,9 +43,16 @@ class Trouble(Unchanged):
 
 
 def fetch(address, token=None):
-    request = urllib.request.Request(address, headers={"Authorization": f"Bearer {token}"} if token else {})
+    request = urllib.request.Request(
+        address, headers={"Authorization": f"Bearer {token}"} if token else {}
+    )
     try:
-        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=20).read().decode()
+        return (
+            urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            .open(request, timeout=20)
+            .read()
+            .decode()
+        )
     except urllib.error.HTTPError as error:
         return f"status {error.code}"
 
@@ -73,7 +80,9 @@ def watched_launch(corpus, tmp_path_factory):
         "confirm": {"top": 1, "seeds": 2},
         "resources": {"parallel": 2},
     }
-    space = write_space(folder, axes, objectives={"psds2": "maximize", "segment_f1_micro": "maximize"}, **keys)
+    space = write_space(
+        folder, axes, objectives={"psds2": "maximize", "segment_f1_micro": "maximize"}, **keys
+    )
     seen = {"addresses": set(), "titles": set()}
     with (
         socket.create_server(("127.0.0.1", 0)) as proxy,
@@ -102,7 +111,9 @@ def watched_launch(corpus, tmp_path_factory):
                 processes.add(process)
                 try:
                     seen["addresses"] |= {
-                        one.laddr.ip for one in process.net_connections("tcp") if one.status == "LISTEN"
+                        one.laddr.ip
+                        for one in process.net_connections("tcp")
+                        if one.status == "LISTEN"
                     }
                     seen["titles"].add(" ".join(process.cmdline()).strip())
                 except psutil.Error:
@@ -120,7 +131,11 @@ def watched_launch(corpus, tmp_path_factory):
             seen["sent"] = proxy.accept()[0].recv(200)
         except BlockingIOError:
             seen["sent"] = None
-    seen["left"] = [process for process in psutil.wait_procs(processes, timeout=10)[1] if process.status() != "zombie"]
+    seen["left"] = [
+        process
+        for process in psutil.wait_procs(processes, timeout=10)[1]
+        if process.status() != "zombie"
+    ]
     assert launch.returncode == 0, (folder / "err").read_text()
     return folder, seen
 
@@ -129,14 +144,24 @@ def test_optuna_the_table_and_brute_force_agree_on_the_front(watched_launch):
     study = watched_launch[0] / "studies/space"
     trials = pd.read_parquet(study / "report/trials.parquet")
     assert len(trials) == 18 and set(trials.state) == {"complete", "pruned", "failed"}
-    points = {row.trial: (row.psds2, row.segment_f1_micro) for row in trials.itertuples() if row.state == "complete"}
+    points = {
+        row.trial: (row.psds2, row.segment_f1_micro)
+        for row in trials.itertuples()
+        if row.state == "complete"
+    }
     front = [
         trial
         for trial, own in points.items()
-        if not any(other != own and other[0] >= own[0] and other[1] >= own[1] for other in points.values())
+        if not any(
+            other != own and other[0] >= own[0] and other[1] >= own[1] for other in points.values()
+        )
     ]
-    storage = optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(str(study / "optuna.journal")))
-    assert [trial.number for trial in optuna.load_study(study_name=None, storage=storage).best_trials] == front
+    storage = optuna.storages.JournalStorage(
+        optuna.storages.journal.JournalFileBackend(str(study / "optuna.journal"))
+    )
+    assert [
+        trial.number for trial in optuna.load_study(study_name=None, storage=storage).best_trials
+    ] == front
     assert pd.read_csv(study / "report/pareto.csv").trial.tolist() == front
 
 
@@ -170,14 +195,18 @@ def test_tensorboard_reads_the_curves(watched_launch):
     study = api.load_study(watched_launch[0] / "studies/space")
     events = EventAccumulator(str(study.folder.path / "tensorboard/0000")).Reload()
     assert [event.step for event in events.Scalars("loss/strong")] == list(range(1, 9))
-    assert events.Scalars("validation/psds2")[-1].value == pytest.approx(study.records[0].metrics["psds2"])
+    assert events.Scalars("validation/psds2")[-1].value == pytest.approx(
+        study.records[0].metrics["psds2"]
+    )
 
 
 def test_the_plug_in_examples_are_searched_exported_and_used(corpus, tmp_path, monkeypatch):
     save_examples("plugins.md", tmp_path)
     shutil.copytree(corpus / "test", tmp_path / "recordings")
     for line in shell_lines("plugins.md"):
-        done = subprocess.run([*SEDSTUDY, *shlex.split(line)[1:]], cwd=tmp_path, capture_output=True, text=True)
+        done = subprocess.run(
+            [*SEDSTUDY, *shlex.split(line)[1:]], cwd=tmp_path, capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stderr
     assert api.load_study(tmp_path / "studies/my_space").trials["pooling.k"].nunique() > 1
     assert pd.read_csv(tmp_path / "events.tsv", sep="\t").filename.nunique() == 10

@@ -32,10 +32,13 @@ def test_what_is_left_out_follows_the_hardware(asked, nodes, share):
 
 def test_what_no_node_has_is_refused_unless_the_cluster_can_grow():
     with pytest.raises(
-        InputError, match=r"resources\.gpus asks for 0\.5 per trial, but a laptop has 8 CPUs and 0 GPUs"
+        InputError,
+        match=r"resources\.gpus asks for 0\.5 per trial, but a laptop has 8 CPUs and 0 GPUs",
     ):
         plan_share(Resources(gpus=0.5), [LAPTOP])
-    assert plan_share(Resources(gpus=0.5, cpus=2, parallel=6), [HEAD], can_grow=True) == Share(2, 0.5, 6)
+    assert plan_share(Resources(gpus=0.5, cpus=2, parallel=6), [HEAD], can_grow=True) == Share(
+        2, 0.5, 6
+    )
 
 
 @pytest.mark.parametrize(

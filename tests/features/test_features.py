@@ -32,7 +32,13 @@ def test_mels_are_the_baselines_however_the_audio_is_cut_into_blocks(tmp_path, m
     samples = np.random.default_rng(0).uniform(-0.5, 0.5, 48_000).astype(np.float32)
     soundfile.write(tmp_path / "a.wav", samples, 16_000, "FLOAT")
     transform = torchaudio.transforms.MelSpectrogram(
-        16_000, 2048, hop_length=256, n_mels=128, window_fn=torch.hamming_window, wkwargs={"periodic": False}, power=1
+        16_000,
+        2048,
+        hop_length=256,
+        n_mels=128,
+        window_fn=torch.hamming_window,
+        wkwargs={"periodic": False},
+        power=1,
     )
     expected = 20 * transform(torch.from_numpy(samples)).clamp_min(1e-5).log10().T
     np.testing.assert_allclose(decibels(tmp_path / "a.wav", MelOptions()), expected, atol=0.003)
@@ -58,11 +64,17 @@ def test_any_format_gives_the_same_tone_at_the_same_time(tmp_path, name, rate, s
     def write(path, rate, subtype, channels):
         time = np.arange(2 * rate) / rate
         soundfile.write(
-            path, np.repeat((0.5 * np.sin(2 * np.pi * 1000 * time) * (time > 1))[:, None], channels, 1), rate, subtype
+            path,
+            np.repeat((0.5 * np.sin(2 * np.pi * 1000 * time) * (time > 1))[:, None], channels, 1),
+            rate,
+            subtype,
         )
         return decibels(path, SMALL)
 
-    found, expected = write(tmp_path / name, rate, subtype, channels), write(tmp_path / "plain.wav", 8000, None, 1)
+    found, expected = (
+        write(tmp_path / name, rate, subtype, channels),
+        write(tmp_path / "plain.wav", 8000, None, 1),
+    )
     band = expected[60].argmax()
     assert found.shape == expected.shape
     np.testing.assert_allclose(found[42:78, band], expected[42:78, band], atol=0.6)
@@ -88,14 +100,20 @@ def build(own_corpus, tmp_path, monkeypatch):
         clips = load_dataset(own_corpus, Quiet()).parts["strong"]
         prepared = prepare_inputs((options, EmbeddingOptions()), [clips], Quiet())
         for clip in clips:
-            np.testing.assert_array_equal(prepared.mels[clip] / STEPS_PER_DECIBEL, decibels(clip.path, options))
+            np.testing.assert_array_equal(
+                prepared.mels[clip] / STEPS_PER_DECIBEL, decibels(clip.path, options)
+            )
         return computed
 
     return run
 
 
 def test_features_are_computed_once_for_each_setting(build):
-    assert [len(build()), len(build()), len(build(MelOptions(8000, 256, 200, 16, min_hz=50)))] == [8, 0, 8]
+    assert [len(build()), len(build()), len(build(MelOptions(8000, 256, 200, 16, min_hz=50)))] == [
+        8,
+        0,
+        8,
+    ]
 
 
 def test_changed_audio_is_noticed_even_with_its_old_size_and_time(build, own_corpus):
@@ -109,7 +127,11 @@ def test_changed_audio_is_noticed_even_with_its_old_size_and_time(build, own_cor
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda content: content[:50] + b"x" + content[51:], lambda content: content[:-9], lambda content: b""],
+    [
+        lambda content: content[:50] + b"x" + content[51:],
+        lambda content: content[:-9],
+        lambda content: b"",
+    ],
     ids=["flipped", "cut", "empty"],
 )
 def test_a_damaged_cache_is_rebuilt(build, tmp_path, damage):
@@ -138,7 +160,9 @@ def test_a_full_disk_gives_a_clear_error(command, corpus, tmp_path, monkeypatch)
 
     monkeypatch.setenv("SEDSTUDY_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(inputs, "mel_blocks", full)
-    code, _, err = command("train", "--space", write_space(tmp_path), "--data", corpus, "--out", tmp_path / "run")
+    code, _, err = command(
+        "train", "--space", write_space(tmp_path), "--data", corpus, "--out", tmp_path / "run"
+    )
     assert code == 1 and f"{tmp_path}/cache/features" in err and "Free some space" in err
 
 
@@ -153,7 +177,9 @@ def test_clearing_the_cache_leaves_other_files(build, command, tmp_path):
 @pytest.mark.parametrize("rows", [7, 50, 4000])
 def test_arrays_at_any_rate_land_on_the_grid(tmp_path, rows):
     np.save(tmp_path / "a.npy", ((np.arange(rows) + 0.5) * 10 / rows)[:, None])
-    aligned = np.concatenate(list(array_blocks(tmp_path / "a.npy", 10, EmbeddingOptions("arrays", frame_seconds=0.1))))
+    aligned = np.concatenate(
+        list(array_blocks(tmp_path / "a.npy", 10, EmbeddingOptions("arrays", frame_seconds=0.1)))
+    )
     np.testing.assert_allclose(aligned[:, 0], (np.arange(100) + 0.5) / 10, atol=5 / rows + 0.01)
 
 
@@ -171,11 +197,14 @@ def test_an_encoders_embeddings_line_up_with_the_audio(kind, tmp_path):
     # The last cell sees Whisper's padding, whose level follows the loudest mel.
     change[-1] = 0
     assert len(change) == 391
-    assert np.average((np.arange(391) + 0.5) * 0.064, weights=change) == pytest.approx(22.5, abs=0.03)
+    assert np.average((np.arange(391) + 0.5) * 0.064, weights=change) == pytest.approx(
+        22.5, abs=0.03
+    )
 
 
 @pytest.mark.parametrize(
-    ("source", "message"), [("array", "mean 'arrays'"), ("None", "mean 'none'"), ("a/encoder", "pip install")]
+    ("source", "message"),
+    [("array", "mean 'arrays'"), ("None", "mean 'none'"), ("a/encoder", "pip install")],
 )
 def test_an_encoder_that_cannot_be_had_is_refused_with_the_way_out(source, message, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
@@ -191,7 +220,10 @@ def test_a_checkpoint_with_gaps_is_refused_and_not_filled_at_random(kind, tmp_pa
 
 
 def test_whisper_needs_no_decoder(tmp_path):
-    sources = [save_encoder(tmp_path / "whole", "whisper"), save_encoder(tmp_path / "half", "whisper", ["decoder."])]
+    sources = [
+        save_encoder(tmp_path / "whole", "whisper"),
+        save_encoder(tmp_path / "half", "whisper", ["decoder."]),
+    ]
     assert len({Encoder(EmbeddingOptions(source)).origin for source in sources}) == 1
 
 
@@ -199,6 +231,8 @@ def test_whisper_needs_no_decoder(tmp_path):
 def test_a_cut_off_or_misfitting_checkpoint_is_refused(damaged, tmp_path):
     source, file = save_encoder(tmp_path, "ast"), tmp_path / damaged
     content = file.read_bytes()
-    file.write_bytes(content.replace(b'size": 8', b'size": 4') if damaged == "config.json" else content[:-100])
+    file.write_bytes(
+        content.replace(b'size": 8', b'size": 4') if damaged == "config.json" else content[:-100]
+    )
     with pytest.raises(InputError, match="cannot load the encoder"):
         Encoder(EmbeddingOptions(source))

@@ -14,8 +14,13 @@ COLUMNS = ["filename", "onset", "offset", "event_label"]
 
 
 def table(events, clips=0):
-    rows = [(f"{clip}.wav", float(onset), float(offset), f"c{label}") for clip, onset, offset, label in events]
-    return pd.DataFrame(rows + [(f"{clip}.wav", None, None, None) for clip in range(clips)], columns=COLUMNS)
+    rows = [
+        (f"{clip}.wav", float(onset), float(offset), f"c{label}")
+        for clip, onset, offset, label in events
+    ]
+    return pd.DataFrame(
+        rows + [(f"{clip}.wav", None, None, None) for clip in range(clips)], columns=COLUMNS
+    )
 
 
 def random_events(generator, durations, classes, step, most):
@@ -24,7 +29,12 @@ def random_events(generator, durations, classes, step, most):
         for _ in range(generator.randint(0, most)):
             onset = generator.randrange(int(duration / step)) * step
             events.append(
-                (clip, onset, onset + generator.choice([1, 2, 3, 5, 7, 10]) * step, generator.randrange(classes))
+                (
+                    clip,
+                    onset,
+                    onset + generator.choice([1, 2, 3, 5, 7, 10]) * step,
+                    generator.randrange(classes),
+                )
             )
     return events
 
@@ -44,7 +54,8 @@ def random_system(seed):
 
     def score(clip, at, label):
         inside = plain_metrics.share_under(
-            (clip, edges[clip][at], edges[clip][at + 1], label), plain_metrics.of_class(truth, label)
+            (clip, edges[clip][at], edges[clip][at + 1], label),
+            plain_metrics.of_class(truth, label),
         )
         return round((0.4 * float(inside) + 0.6 * generator.random()) * levels) / levels
 
@@ -71,7 +82,9 @@ def test_exact_psds_equals_the_plain_reference(seed):
     truth, durations, scores, edges = random_system(seed)
     metrics = evaluate(truth, durations, scores).metrics
     for name in ("psds1", "psds2"):
-        assert metrics[name] == pytest.approx(plain_metrics.psds(name, truth, durations, scores, edges), abs=1e-9)
+        assert metrics[name] == pytest.approx(
+            plain_metrics.psds(name, truth, durations, scores, edges), abs=1e-9
+        )
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -124,7 +137,14 @@ def test_exact_psds_equals_sed_scores_eval(seed):
     ours = evaluate(truth, durations, scores).metrics
     for name, criterion, extra in (("psds1", 0.7, {}), ("psds2", 0.1, cross)):
         theirs = intersection_based.psds(
-            frames, events, seconds, dtc_threshold=criterion, gtc_threshold=criterion, alpha_st=1, max_efpr=100, **extra
+            frames,
+            events,
+            seconds,
+            dtc_threshold=criterion,
+            gtc_threshold=criterion,
+            alpha_st=1,
+            max_efpr=100,
+            **extra,
         )[0]
         assert ours[name] == pytest.approx(theirs, abs=1e-6)
 
@@ -136,7 +156,9 @@ def random_detections(seed):
         (0, Fraction(1, 10), Fraction(3, 10), 0),
         *random_events(generator, durations, generator.randint(1, 3), Fraction(1, 10), 4),
     ]
-    found = random_events(generator, [duration + 1 for duration in durations], 3, Fraction(1, 10), 3)
+    found = random_events(
+        generator, [duration + 1 for duration in durations], 3, Fraction(1, 10), 3
+    )
     for clip, onset, offset, label in truth:
         shifted = (
             max(onset + Fraction(generator.randint(-3, 3), 10), 0),
@@ -150,8 +172,12 @@ def random_detections(seed):
 def test_detection_metrics_equal_the_plain_reference(seed):
     truth, found, durations, segment = random_detections(seed)
     seconds = {f"{clip}.wav": float(duration) for clip, duration in enumerate(durations)}
-    metrics = api.evaluate(table(truth), seconds, detections=table(found), segment=float(segment)).metrics
-    assert metrics == pytest.approx(plain_metrics.detection_metrics(truth, found, durations, segment))
+    metrics = api.evaluate(
+        table(truth), seconds, detections=table(found), segment=float(segment)
+    ).metrics
+    assert metrics == pytest.approx(
+        plain_metrics.detection_metrics(truth, found, durations, segment)
+    )
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -159,7 +185,11 @@ def test_every_difference_from_the_official_f1s_has_a_rule(seed):
     truth, found, durations, segment = random_detections(seed)
     seconds = {f"{clip}.wav": float(duration) for clip, duration in enumerate(durations)}
     result = api.evaluate(
-        table(truth), seconds, detections=table(plain_metrics.merge(found)), segment=float(segment), official=True
+        table(truth),
+        seconds,
+        detections=table(plain_metrics.merge(found)),
+        segment=float(segment),
+        official=True,
     )
     assert {opinion["status"] for opinion in result.official} <= {"agrees", "explained"}
 
@@ -169,7 +199,13 @@ def test_every_difference_from_the_official_psds_has_a_rule(seed):
     truth, durations, scores, edges = random_system(seed)
     labels = range(len(scores[0][0]))
     points = [
-        table([event for label in labels for event in plain_metrics.detect(scores, edges, label, level)])
+        table(
+            [
+                event
+                for label in labels
+                for event in plain_metrics.detect(scores, edges, label, level)
+            ]
+        )
         for level in (0.2, 0.4, 0.6, 2)
     ]
     seconds = {f"{clip}.wav": float(duration) for clip, duration in enumerate(durations)}

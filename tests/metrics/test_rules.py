@@ -13,7 +13,8 @@ BELL, HORN = ("x.wav", 2, 4, "bell"), ("x.wav", 6, 7, "horn")
 
 def table(*rows):
     return pd.DataFrame(
-        [(*row, None, None, None)[:4] for row in rows], columns=["filename", "onset", "offset", "event_label"]
+        [(*row, None, None, None)[:4] for row in rows],
+        columns=["filename", "onset", "offset", "event_label"],
     )
 
 
@@ -26,7 +27,9 @@ def score_frames(truth, found, inside=0.8, **options):
     scores = {name: np.zeros((80, len(classes))) for name in DURATIONS}
     for name, onset, offset, label in found:
         scores[name][round(onset * 10) : round(offset * 10), classes.index(label)] = inside
-    return api.evaluate(table(*truth), DURATIONS, scores, classes=classes, frame_seconds=0.1, **options)
+    return api.evaluate(
+        table(*truth), DURATIONS, scores, classes=classes, frame_seconds=0.1, **options
+    )
 
 
 def opinion(result, metric):
@@ -48,7 +51,10 @@ def test_an_undetected_class_scores_zero_and_stays_in_the_mean():
 
 def test_no_detections_at_all():
     metrics = score([BELL, HORN], []).metrics
-    assert {name: value for name, value in metrics.items() if value} == {"segment_er": 1, "segment_er_micro": 1}
+    assert {name: value for name, value in metrics.items() if value} == {
+        "segment_er": 1,
+        "segment_er_micro": 1,
+    }
 
 
 def test_one_class_alone_has_a_psds():
@@ -68,7 +74,9 @@ def test_true_events_of_one_class_are_merged_and_counted(second):
 
 
 def test_a_false_alarm_in_an_event_free_clip_counts():
-    assert score([BELL, ("y.wav",)], [BELL, ("y.wav", 1, 2, "bell")]).metrics["event_f1"] == pytest.approx(2 / 3)
+    assert score([BELL, ("y.wav",)], [BELL, ("y.wav", 1, 2, "bell")]).metrics[
+        "event_f1"
+    ] == pytest.approx(2 / 3)
 
 
 def test_low_scores_are_still_ranked():
@@ -78,25 +86,38 @@ def test_low_scores_are_still_ranked():
 
 def test_a_class_absent_from_the_truth_counts_only_in_micro_figures():
     result = score([BELL], [BELL, HORN])
-    assert (result.metrics["event_f1"], result.metrics["segment_er"], result.metrics["segment_er_micro"]) == (1, 0, 0.5)
+    assert (
+        result.metrics["event_f1"],
+        result.metrics["segment_er"],
+        result.metrics["segment_er_micro"],
+    ) == (1, 0, 0.5)
     assert result.counts["classes_absent_from_truth"] == ["horn"]
 
 
 def test_times_compare_as_decimals():
-    result = score([("x.wav", 0.6, 1.2, "bell")], [("x.wav", 0.8, 1.4, "bell")], segment=0.2, official=True)
+    result = score(
+        [("x.wav", 0.6, 1.2, "bell")], [("x.wav", 0.8, 1.4, "bell")], segment=0.2, official=True
+    )
     assert (result.metrics["event_f1"], result.metrics["segment_f1"]) == (1, pytest.approx(2 / 3))
     assert opinion(result, "event_f1")["reasons"] == [official.RULES["decimal"]]
 
 
 @pytest.mark.parametrize(("offset", "f1"), [(7.0, 1), (7.001, 0)])
 def test_the_offset_collar_is_a_fifth_of_a_long_event(offset, f1):
-    assert score([("x.wav", 1, 6, "bell")], [("x.wav", 1, offset, "bell")]).metrics["event_f1"] == f1
+    assert (
+        score([("x.wav", 1, 6, "bell")], [("x.wav", 1, offset, "bell")]).metrics["event_f1"] == f1
+    )
 
 
 def test_detections_in_the_padding_are_scored_as_the_official_tools_do_and_counted():
-    result = score([BELL], [BELL, ("y.wav", 8.5, 9, "bell"), ("y.wav", 7, 8.2, "bell")], official=True)
+    result = score(
+        [BELL], [BELL, ("y.wav", 8.5, 9, "bell"), ("y.wav", 7, 8.2, "bell")], official=True
+    )
     assert {one["status"] for one in result.official} == {"agrees"}
-    assert (result.counts["detections_starting_past_end"], result.counts["detections_ending_past_end"]) == (1, 2)
+    assert (
+        result.counts["detections_starting_past_end"],
+        result.counts["detections_ending_past_end"],
+    ) == (1, 2)
 
 
 def test_labels_that_differ_in_case_are_one_class():
@@ -119,6 +140,11 @@ def test_a_truth_with_annotators(against, recall):
 
 def test_a_tuned_threshold_lies_in_the_middle_of_the_best_range():
     frames = Frames.regular([10], 1.0, [10 * SECOND])
-    truth = Truth(["x"], np.array([10 * SECOND]), ["bell"], events_from_rows([(0, 2 * SECOND, 5 * SECOND, 0)], 1))
+    truth = Truth(
+        ["x"],
+        np.array([10 * SECOND]),
+        ["bell"],
+        events_from_rows([(0, 2 * SECOND, 5 * SECOND, 0)], 1),
+    )
     scores = np.array([0.1, 0.1, 0.3, 0.3, 0.3, 0.1, 0.1, 0.1, 0.1, 0.1])
     assert detection.tune_threshold("event_f1", truth, 0, frames, scores, SECOND) == 0.2

@@ -55,7 +55,9 @@ def test_labels_and_embeddings_move_with_the_features(name, options, seed):
 
 def test_a_shift_keeps_every_event_out_of_the_padding():
     batch = apply("time_shift", 0)
-    assert torch.equal((batch.embeddings[..., 0] * batch.mask).sum(1), marked_batch().embeddings.sum((1, 2)))
+    assert torch.equal(
+        (batch.embeddings[..., 0] * batch.mask).sum(1), marked_batch().embeddings.sum((1, 2))
+    )
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -69,7 +71,9 @@ def test_mixup_mixes_features_labels_and_embeddings_alike(seed):
     torch.testing.assert_close(
         torch.zeros(3, FRAMES, 1).index_add(0, batch.label_clips, weighted), batch.embeddings[:3]
     )
-    torch.testing.assert_close(torch.einsum("mw,wfc->mfc", batch.tags, before.embeddings[3:5]), batch.embeddings[3:5])
+    torch.testing.assert_close(
+        torch.einsum("mw,wfc->mfc", batch.tags, before.embeddings[3:5]), batch.embeddings[3:5]
+    )
     assert torch.equal(batch.decibels[5], before.decibels[5])
 
 
@@ -84,4 +88,6 @@ def test_spectral_augmentations_are_constant_in_time_and_leave_labels_alone(name
     loud = before.decibels[0, :, 0] == 0
     change = (batch.decibels - before.decibels)[0, loud]
     assert change.any() and (change == change[0]).all()
-    assert torch.equal(batch.labels, before.labels) and torch.equal(batch.embeddings, before.embeddings)
+    assert torch.equal(batch.labels, before.labels) and torch.equal(
+        batch.embeddings, before.embeddings
+    )

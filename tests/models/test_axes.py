@@ -17,10 +17,15 @@ LINEAR_LAYERS = ["scalar", "scale", "bias", "scale_bias", "matrix"]
 
 def loss(name, targets, probabilities, weights=None, **options):
     targets, probabilities = (
-        torch.tensor(values, dtype=torch.float64).reshape(len(values), -1, 4).mT for values in (targets, probabilities)
+        torch.tensor(values, dtype=torch.float64).reshape(len(values), -1, 4).mT
+        for values in (targets, probabilities)
     )
-    weights = torch.ones(*targets.shape[:2], 1) if weights is None else torch.tensor(weights)[..., None]
-    settings = {"loss.strong.type": name} | {f"loss.strong.{key}": value for key, value in options.items()}
+    weights = (
+        torch.ones(*targets.shape[:2], 1) if weights is None else torch.tensor(weights)[..., None]
+    )
+    settings = {"loss.strong.type": name} | {
+        f"loss.strong.{key}": value for key, value in options.items()
+    }
     return STRONG_LOSS.build(settings, SIZES)(probabilities, targets, weights).item()
 
 
@@ -42,7 +47,9 @@ def test_balanced_and_plain_cross_entropy(targets, probabilities, balanced, plai
 def test_masked_frames_count_in_neither_the_loss_nor_its_weight():
     active = (0.5 + 1) / 2
     expected = -((1 - active) * math.log(0.8) + active * math.log(0.9)) / 2
-    assert loss("balanced", [[1, 0, 1, 1]], [[0.8, 0.1, 0.3, 0.3]], [[1.0, 1, 0, 0]]) == pytest.approx(expected)
+    assert loss(
+        "balanced", [[1, 0, 1, 1]], [[0.8, 0.1, 0.3, 0.3]], [[1.0, 1, 0, 0]]
+    ) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("name", STRONG_LOSS.built_in)
@@ -54,7 +61,9 @@ def test_annotations_with_shares_equal_a_soft_label(name):
 
 def test_focal_losses():
     arguments = ([[1, 1, 0, 0]], [[0.8, 0.8, 0.3, 0.3]])
-    assert loss("focal", *arguments, gamma=2) == pytest.approx(-(0.2**2 * math.log(0.8) + 0.3**2 * math.log(0.7)) / 2)
+    assert loss("focal", *arguments, gamma=2) == pytest.approx(
+        -(0.2**2 * math.log(0.8) + 0.3**2 * math.log(0.7)) / 2
+    )
     assert loss("asymmetric_focal", *arguments, gamma=0, zeta=1) == pytest.approx(
         -(math.log(0.8) + 0.3 * math.log(0.7)) / 2
     )
@@ -74,11 +83,13 @@ def test_pooling_follows_its_formula(name, emphasis):
     frames = [(0.2, 1.0), (0.9, 0.5), (0.4, 2.0)]
     probabilities, weights = torch.tensor(frames).T[:, None, :, None].expand(2, 1, 3, 2)
     expected = (
-        sum(a * emphasis(p) * p for p, a in frames) / sum(a * emphasis(p) for p, a in frames) if emphasis else 0.8 / 2
+        sum(a * emphasis(p) * p for p, a in frames) / sum(a * emphasis(p) for p, a in frames)
+        if emphasis
+        else 0.8 / 2
     )
-    assert POOLING.build({"pooling.type": name}, SIZES)(probabilities, weights)[0].tolist() == pytest.approx(
-        [expected] * 2
-    )
+    assert POOLING.build({"pooling.type": name}, SIZES)(probabilities, weights)[
+        0
+    ].tolist() == pytest.approx([expected] * 2)
 
 
 @pytest.mark.parametrize(("name", "dimension"), [("class", 2), ("time", 1)])
@@ -94,15 +105,20 @@ def test_attention_is_a_softmax_over_its_dimension(name, dimension):
 def test_crowd_layers_start_as_the_identity(name, source):
     logits = torch.randn(3, 5, 2)
     torch.testing.assert_close(
-        CROWD.build({"crowd.type": name, "crowd.input": source}, SIZES)(logits, torch.arange(3)), logits.sigmoid()
+        CROWD.build({"crowd.type": name, "crowd.input": source}, SIZES)(logits, torch.arange(3)),
+        logits.sigmoid(),
     )
 
 
 @pytest.mark.parametrize(
-    ("name", "parameters"), [*zip(LINEAR_LAYERS, [1, 2, 2, 4, 4], strict=True), ("reliability", 4), ("none", 0)]
+    ("name", "parameters"),
+    [*zip(LINEAR_LAYERS, [1, 2, 2, 4, 4], strict=True), ("reliability", 4), ("none", 0)],
 )
 def test_parameters_per_annotator(name, parameters):
-    assert sum(map(torch.numel, CROWD.build({"crowd.type": name}, SIZES).parameters())) == 3 * parameters
+    assert (
+        sum(map(torch.numel, CROWD.build({"crowd.type": name}, SIZES).parameters()))
+        == 3 * parameters
+    )
 
 
 @pytest.mark.parametrize("name", LINEAR_LAYERS)
@@ -117,21 +133,32 @@ def test_what_all_annotators_share_stays_in_the_network(name):
 
 
 def test_the_papers_literal_layer_is_a_clamped_scale_and_bias():
-    layer = CROWD.build({"crowd.type": "scale_bias", "crowd.input": "probabilities", "crowd.centre": False}, SIZES)
+    layer = CROWD.build(
+        {"crowd.type": "scale_bias", "crowd.input": "probabilities", "crowd.centre": False}, SIZES
+    )
     layer.departures["scale"].data[1], layer.departures["bias"].data[1] = (
         torch.tensor([0.2, 3]),
         torch.tensor([-0.1, 0]),
     )
-    assert layer(torch.zeros(1, 1, 2), torch.tensor([1])).flatten().tolist() == pytest.approx([0.5, 1], abs=1e-5)
+    assert layer(torch.zeros(1, 1, 2), torch.tensor([1])).flatten().tolist() == pytest.approx(
+        [0.5, 1], abs=1e-5
+    )
 
 
 def test_reliability_starts_at_99_percent():
     layer = CROWD.build({"crowd.type": "reliability"}, SIZES)
-    assert layer(torch.tensor([[[30.0, -30]]]), torch.tensor([0])).flatten().tolist() == pytest.approx(
-        [0.99, 0.01], abs=1e-6
-    )
+    assert layer(
+        torch.tensor([[[30.0, -30]]]), torch.tensor([0])
+    ).flatten().tolist() == pytest.approx([0.99, 0.01], abs=1e-6)
 
 
-@pytest.mark.parametrize(("key", "name"), [(slot.key, name) for slot in CATALOGUE.slots for name in slot.built_in])
+@pytest.mark.parametrize(
+    ("key", "name"), [(slot.key, name) for slot in CATALOGUE.slots for name in slot.built_in]
+)
 def test_built_in_parts_keep_the_plug_in_contracts(key, name):
-    assert api.check_plugin(key, name, {"features.mels": 16, "model.filters": [4, 4], "model.rnn_size": 4}) is None
+    assert (
+        api.check_plugin(
+            key, name, {"features.mels": 16, "model.filters": [4, 4], "model.rnn_size": 4}
+        )
+        is None
+    )

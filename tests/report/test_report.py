@@ -22,7 +22,9 @@ def odd_study(corpus, tmp_path_factory):
     folder = tmp_path_factory.mktemp("odd")
     shutil.copytree(corpus, folder / "corpus")
     for table in (folder / "corpus").glob("*.tsv"):
-        table.write_text(table.read_text().replace("beep", ODD_CLASS).replace("simulated hasty", ODD_ANNOTATOR))
+        table.write_text(
+            table.read_text().replace("beep", ODD_CLASS).replace("simulated hasty", ODD_ANNOTATOR)
+        )
     axes = {
         "crowd.type": {"values": ["none", "matrix"]},
         "loss.strong.type": {"values": ["bce", "balanced"]},
@@ -30,7 +32,12 @@ def odd_study(corpus, tmp_path_factory):
     }
     objectives = {"psds2": "maximize", "segment_f1": "maximize", "segment_er": "minimize"}
     space = write_space(
-        folder, axes, objectives=objectives, sampler={"type": "grid"}, pruning=None, confirm={"top": "all", "seeds": 2}
+        folder,
+        axes,
+        objectives=objectives,
+        sampler={"type": "grid"},
+        pruning=None,
+        confirm={"top": "all", "seeds": 2},
     )
     return launch_here(space, folder / "corpus", folder / "study").folder.path
 
@@ -51,11 +58,16 @@ def opened(browser, study, width=1200):
         (study / "report/index.html").as_uri(),
     )
     page.on("request", lambda request: request.url == address or complaints.append(request.url))
-    page.on("console", lambda message: message.type in ("error", "warning") and complaints.append(message.text))
+    page.on(
+        "console",
+        lambda message: message.type in ("error", "warning") and complaints.append(message.text),
+    )
     for event in ("pageerror", "dialog"):
         page.on(event, lambda problem: complaints.append(problem))
     page.goto(address)
-    page.wait_for_function("[...document.querySelectorAll('.plot')].every(plot => plot.querySelector('svg'))")
+    page.wait_for_function(
+        "[...document.querySelectorAll('.plot')].every(plot => plot.querySelector('svg'))"
+    )
     return page, complaints
 
 
@@ -105,16 +117,27 @@ def test_the_latex_tables_compile(odd_study, tmp_path):
 
 
 def test_names_stay_text_in_csv_and_figures(odd_study):
-    assert f"'{ODD_ANNOTATOR}" in pd.read_csv(odd_study / "report/tables/annotators.csv").annotator.tolist()
+    assert (
+        f"'{ODD_ANNOTATOR}"
+        in pd.read_csv(odd_study / "report/tables/annotators.csv").annotator.tolist()
+    )
     assert (odd_study / "report/figures/roc-psds1.pdf").read_bytes().startswith(b"%PDF")
-    assert "<img" not in (odd_study / "report/figures/roc-psds1.svg").read_text().replace("<!-- </script><img", "")
+    assert "<img" not in (odd_study / "report/figures/roc-psds1.svg").read_text().replace(
+        "<!-- </script><img", ""
+    )
 
 
 def test_effects_are_given_only_where_the_design_allows(odd_study, finished_study):
     effects = pd.read_csv(odd_study / "report/tables/effects.csv").set_index(["term", "objective"])
     study = api.load_study(odd_study)
-    means = study.confirmation.merge(study.trials[["trial", "crowd.type"]]).groupby("crowd.type").segment_er.mean()
-    assert effects.effect["crowd: matrix against none", "segment_er"] == pytest.approx(means["matrix"] - means["none"])
+    means = (
+        study.confirmation.merge(study.trials[["trial", "crowd.type"]])
+        .groupby("crowd.type")
+        .segment_er.mean()
+    )
+    assert effects.effect["crowd: matrix against none", "segment_er"] == pytest.approx(
+        means["matrix"] - means["none"]
+    )
     assert not (finished_study / "report/tables/effects.csv").exists()
     assert "associations and not effects" in (finished_study / "report/index.html").read_text()
 
@@ -122,7 +145,9 @@ def test_effects_are_given_only_where_the_design_allows(odd_study, finished_stud
 def test_a_running_study_is_provisional_and_leaves_no_stale_file(own_study):
     folder = StudyFolder(own_study)
     shutil.rmtree(own_study / "confirm")
-    write_json(folder.launches, [launch | {"finished": False} for launch in read_json(folder.launches)])
+    write_json(
+        folder.launches, [launch | {"finished": False} for launch in read_json(folder.launches)]
+    )
     (own_study / "report/figures/mine.pdf").write_text("mine")
     with folder.exclusive():
         page = api.report(own_study).read_text()
@@ -149,10 +174,14 @@ def test_a_report_of_a_thousand_trials_stays_under_15_megabytes(own_study, monke
     journal, model = Journal(folder.journal, study.objectives), study.records[0]
     for number in range(8, 1000):
         template = create_trial(
-            state=TrialState.RUNNING, params=model.frozen.params, distributions=model.frozen.distributions
+            state=TrialState.RUNNING,
+            params=model.frozen.params,
+            distributions=model.frozen.distributions,
         )
         trial = journal.add(template, model.attributes | {"baseline": False})
-        journal.complete(trial, {name: value * 0.999 - 1e-6 * number for name, value in model.metrics.items()})
+        journal.complete(
+            trial, {name: value * 0.999 - 1e-6 * number for name, value in model.metrics.items()}
+        )
         folder.trial(number).path.symlink_to(folder.trial(0).path)
     assert api.report(own_study).stat().st_size < 15e6
     assert len(pd.read_parquet(own_study / "report/trials.parquet")) == 1000

@@ -43,7 +43,15 @@ def curve(job):
 
 @pytest.fixture
 def launch(tmp_path):
-    def run(parameters=AXES, behaviour=curve, parallel=2, stop_after=None, folder="study", clock=None, **keys):
+    def run(
+        parameters=AXES,
+        behaviour=curve,
+        parallel=2,
+        stop_after=None,
+        folder="study",
+        clock=None,
+        **keys,
+    ):
         file, space = read_study(write_space(tmp_path, parameters, **keys), ())
         (tmp_path / folder).mkdir(exist_ok=True)
         coordinator = Coordinator(
@@ -66,24 +74,33 @@ def optuna_study(folder):
 
 def test_finalists_add_the_most_hypervolume_and_then_come_from_the_next_rank():
     objectives = {"a": "maximize", "b": "maximize"}
-    scores = [{"a": a, "b": b} for a, b in [(0.6, 0.6), (0.601, 0.599), (0.2, 0.9), (0.5, 0.5), (0.1, 0.1)]]
+    scores = [
+        {"a": a, "b": b}
+        for a, b in [(0.6, 0.6), (0.601, 0.599), (0.2, 0.9), (0.5, 0.5), (0.1, 0.1)]
+    ]
     assert pareto.best_points(pareto.costs_of(scores, objectives), objectives, 4) == [0, 2, 1, 3]
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "gp", "nsga2", "random"])
 def test_every_sampler_fills_the_budget_with_different_trials(launch, tmp_path, sampler):
     total = 13 if sampler == "gp" else 30
-    trials = launch(sampler={"type": sampler}, budget={"trials": total}, baseline={"optimizer.lr": 1e-4})
+    trials = launch(
+        sampler={"type": sampler}, budget={"trials": total}, baseline={"optimizer.lr": 1e-4}
+    )
     assert len({str(trial.chosen) for trial in trials}) == len(trials) == total
     assert {trial.state for trial in trials} == {"complete", "pruned"}
     assert (trials[0].is_baseline, trials[0].state) == (True, "complete")
     complete = [
-        (trial.number, trial.metrics["psds1"], trial.metrics["psds2"]) for trial in trials if trial.state == "complete"
+        (trial.number, trial.metrics["psds1"], trial.metrics["psds2"])
+        for trial in trials
+        if trial.state == "complete"
     ]
     front = [
         one[0]
         for one in complete
-        if not any(other[1] >= one[1] and other[2] >= one[2] and other[1:] != one[1:] for other in complete)
+        if not any(
+            other[1] >= one[1] and other[2] >= one[2] and other[1:] != one[1:] for other in complete
+        )
     ]
     assert [trial.number for trial in optuna_study(tmp_path / "study").best_trials] == front
 
@@ -96,11 +113,17 @@ def test_a_slow_starter_that_ends_best_is_kept_unless_caution_is_off(launch, par
                 record["metrics"] = {name: 1 - value for name, value in record["metrics"].items()}
             yield record
 
-    keys = {"behaviour": crossing, "sampler": {"type": "random"}, "objectives": {"psds1": "maximize"}}
+    keys = {
+        "behaviour": crossing,
+        "sampler": {"type": "random"},
+        "objectives": {"psds1": "maximize"},
+    }
     best = {}
     for name, pruning in {"none": None, "default": {}, "rash": {"cautious": False}}.items():
         for total in (6, 24) if parallel == 1 else (24,):
-            trials = launch(folder=name, pruning=pruning, parallel=parallel, budget={"trials": total}, **keys)
+            trials = launch(
+                folder=name, pruning=pruning, parallel=parallel, budget={"trials": total}, **keys
+            )
         best[name] = max(trial.metrics["psds1"] for trial in trials if trial.state == "complete")
     assert best["none"] == best["default"] > best["rash"]
 
@@ -108,14 +131,22 @@ def test_a_slow_starter_that_ends_best_is_kept_unless_caution_is_off(launch, par
 @pytest.mark.parametrize("sampler", ["tpe", "nsga2"])
 def test_adaptive_samplers_learn_to_avoid_what_diverges(launch, sampler):
     def diverging(job):
-        return iter([Failure("diverged", "NaN")]) if job.settings["pooling.type"] == "auto" else curve(job)
+        return (
+            iter([Failure("diverged", "NaN")])
+            if job.settings["pooling.type"] == "auto"
+            else curve(job)
+        )
 
-    trials = launch(behaviour=diverging, sampler={"type": sampler}, budget={"trials": 72}, pruning=None)
+    trials = launch(
+        behaviour=diverging, sampler={"type": sampler}, budget={"trials": 72}, pruning=None
+    )
     assert sum(trial.state == "failed" for trial in trials[24:]) < 48 / 3 * 0.7
     assert all(trial.frozen.state.name == "PRUNED" for trial in trials if trial.state == "failed")
 
 
-def test_in_a_long_study_tpe_learns_from_the_latest_trials_and_the_best_before_them(launch, monkeypatch):
+def test_in_a_long_study_tpe_learns_from_the_latest_trials_and_the_best_before_them(
+    launch, monkeypatch
+):
     for name, value in {"RECENT_TRIALS": 12, "EARLIER_BEST": 1, "FORGOTTEN_AT_ONCE": 5}.items():
         monkeypatch.setattr(sampling, name, value)
     known, before_trial = [], optuna.samplers.TPESampler.before_trial
@@ -134,23 +165,41 @@ def test_in_a_long_study_tpe_learns_from_the_latest_trials_and_the_best_before_t
 
 @pytest.mark.parametrize("sampler", ["grid", "tpe", "random"])
 def test_a_finite_space_ends_when_each_cell_has_run_once(launch, sampler):
-    trials = launch(FINITE, sampler={"type": sampler}, budget={"trials": 50}, baseline={"model.filters": [4]})
+    trials = launch(
+        FINITE, sampler={"type": sampler}, budget={"trials": 50}, baseline={"model.filters": [4]}
+    )
     assert len(trials) == len({str(trial.chosen) for trial in trials}) == 6
 
 
 def test_a_baseline_outside_the_grid_is_one_more_trial(launch):
-    assert len(launch(FINITE, sampler={"type": "grid"}, baseline={"pooling.type": "mean", "model.filters": [2]})) == 7
+    assert (
+        len(
+            launch(
+                FINITE,
+                sampler={"type": "grid"},
+                baseline={"pooling.type": "mean", "model.filters": [2]},
+            )
+        )
+        == 7
+    )
 
 
 def test_stopping_at_any_moment_changes_nothing(launch, tmp_path):
-    keys = {"sampler": {"type": "random"}, "budget": {"trials": 14}, "confirm": {"top": 2, "seeds": 2}, "parallel": 1}
+    keys = {
+        "sampler": {"type": "random"},
+        "budget": {"trials": 14},
+        "confirm": {"top": 2, "seeds": 2},
+        "parallel": 1,
+    }
     undisturbed, generator = launch(folder="undisturbed", **keys), random.Random(0)
     for _ in range(12):
         launch(stop_after=generator.randint(1, 14), **keys)
     assert [(trial.state, trial.attributes) for trial in launch(**keys)] == [
         (trial.state, trial.attributes) for trial in undisturbed
     ]
-    assert read_json(tmp_path / "study/confirm/plan.json") == read_json(tmp_path / "undisturbed/confirm/plan.json")
+    assert read_json(tmp_path / "study/confirm/plan.json") == read_json(
+        tmp_path / "undisturbed/confirm/plan.json"
+    )
 
 
 def test_a_raised_budget_extends_the_study(launch):
@@ -168,7 +217,15 @@ def test_hours_are_a_total_over_launches(launch):
             yield record
 
     totals = [
-        len(launch(behaviour=an_hour_each, parallel=1, clock=lambda: now[0], pruning=None, budget={"hours": hours}))
+        len(
+            launch(
+                behaviour=an_hour_each,
+                parallel=1,
+                clock=lambda: now[0],
+                pruning=None,
+                budget={"hours": hours},
+            )
+        )
         for hours in (2.5, 2.5, 4.5)
     ]
     assert totals == [3, 3, 5]
@@ -196,7 +253,11 @@ def test_a_journal_that_is_damaged_in_its_middle_is_left_alone(launch, tmp_path)
 
 def test_a_crash_costs_one_trial(launch, tmp_path):
     trials = launch(
-        behaviour=lambda job: iter([Failure("crashed", "KeyError", "the trace")]) if job.run.trial == 2 else curve(job),
+        behaviour=lambda job: (
+            iter([Failure("crashed", "KeyError", "the trace")])
+            if job.run.trial == 2
+            else curve(job)
+        ),
         budget={"trials": 5},
     )
     assert [trial.number for trial in trials if trial.state == "failed"] == [2]
@@ -218,7 +279,9 @@ def test_a_dead_worker_is_retried_a_bounded_number_of_times(launch, deaths, stat
     attempts = itertools.count()
     trials = launch(
         behaviour=lambda job: (
-            iter([Failure("worker_died", "gone")]) if job.run.trial == 1 and next(attempts) < deaths else curve(job)
+            iter([Failure("worker_died", "gone")])
+            if job.run.trial == 1 and next(attempts) < deaths
+            else curve(job)
         ),
         budget={"trials": 2},
     )
@@ -227,7 +290,10 @@ def test_a_dead_worker_is_retried_a_bounded_number_of_times(launch, deaths, stat
 
 def test_a_full_disk_stops_the_launch_and_fails_no_trial(launch):
     with pytest.raises(Unfinished, match="No space left"):
-        launch(behaviour=lambda job: iter([Failure("storage", "No space left on device.")]), budget={"trials": 3})
+        launch(
+            behaviour=lambda job: iter([Failure("storage", "No space left on device.")]),
+            budget={"trials": 3},
+        )
     assert [trial.state for trial in launch(budget={"trials": 3})] == ["complete"] * 3
 
 
@@ -239,7 +305,12 @@ def test_confirmation_gives_the_finalists_and_the_baseline_the_same_fresh_seeds(
         return curve(job)
 
     for seeds in (2, 3):
-        launch(AXES | {"train.seed": 7}, watched, budget={"trials": 10}, confirm={"top": 2, "seeds": seeds})
+        launch(
+            AXES | {"train.seed": 7},
+            watched,
+            budget={"trials": 10},
+            confirm={"top": 2, "seeds": seeds},
+        )
     finalists, confirming = (
         read_json(tmp_path / "study/confirm/plan.json")["finalists"],
         [job for job in jobs if job.run.seed is not None],
@@ -248,7 +319,8 @@ def test_confirmation_gives_the_finalists_and_the_baseline_the_same_fresh_seeds(
         Run(trial, seed) for trial in (0, *finalists) for seed in (8, 9, 10)
     )
     assert all(
-        job.settings == jobs[job.run.trial].settings | {"train.seed": job.run.seed} and not job.rungs
+        job.settings == jobs[job.run.trial].settings | {"train.seed": job.run.seed}
+        and not job.rungs
         for job in confirming
     )
 
@@ -268,5 +340,7 @@ def test_a_trial_that_the_machine_failed_goes_on_from_its_checkpoint_at_the_next
         return curve(job)
 
     launch(behaviour=fails_late, budget={"trials": 3})
-    assert [trial.state for trial in launch(behaviour=resumes, budget={"trials": 3})].count("complete") == 3
+    assert [trial.state for trial in launch(behaviour=resumes, budget={"trials": 3})].count(
+        "complete"
+    ) == 3
     assert set(inherited) == failing and not list(tmp_path.rglob("checkpoint-*"))

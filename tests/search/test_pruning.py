@@ -32,7 +32,9 @@ def test_a_trial_is_spared_if_one_on_the_front_was_no_better_at_that_rung():
 
 def test_agreement_is_spearmans_correlation_with_ties():
     early, late = np.random.default_rng(0).integers(5, size=(2, 30, 3)).astype(float)
-    expected = np.mean([spearmanr(one, other).statistic for one, other in zip(early.T, late.T, strict=True)])
+    expected = np.mean(
+        [spearmanr(one, other).statistic for one, other in zip(early.T, late.T, strict=True)]
+    )
     assert rank_agreement(early, late) == pytest.approx(expected)
 
 

@@ -11,7 +11,9 @@ CTTC = Fraction(3, 10)
 
 def merge(events):
     merged = []
-    for clip, onset, offset, label in sorted(events, key=lambda event: (event[0], event[3], event[1])):
+    for clip, onset, offset, label in sorted(
+        events, key=lambda event: (event[0], event[3], event[1])
+    ):
         if merged and (merged[-1][0], merged[-1][3]) == (clip, label) and onset <= merged[-1][2]:
             merged[-1] = (clip, merged[-1][1], max(offset, merged[-1][2]), label)
         else:
@@ -25,9 +27,11 @@ def of_class(events, label):
 
 def share_under(event, others):
     clip, onset, offset, _ = event
-    return sum(max(min(offset, other[2]) - max(onset, other[1]), 0) for other in merge(others) if other[0] == clip) / (
-        offset - onset
-    )
+    return sum(
+        max(min(offset, other[2]) - max(onset, other[1]), 0)
+        for other in merge(others)
+        if other[0] == clip
+    ) / (offset - onset)
 
 
 def detect(scores, edges, label, threshold):
@@ -55,11 +59,18 @@ def psds(name, truth, durations, scores, edges):
     points = {label: [(0, 0)] for label in labels}
     for label in labels:
         for threshold in [-math.inf, *{row[label] for rows in scores for row in rows}]:
-            hits, false = intersect(of_class(truth, label), detect(scores, edges, label, threshold), criterion)
+            hits, false = intersect(
+                of_class(truth, label), detect(scores, edges, label, threshold), criterion
+            )
             rate = len(false) / hours
             for others in (of_class(truth, other) for other in labels if other != label):
                 triggers = sum(share_under(event, others) >= CTTC for event in false)
-                rate += alpha_ct * triggers / (sum(event[2] - event[1] for event in others) / 3600) / (len(labels) - 1)
+                rate += (
+                    alpha_ct
+                    * triggers
+                    / (sum(event[2] - event[1] for event in others) / 3600)
+                    / (len(labels) - 1)
+                )
             points[label].append((rate, hits / len(of_class(truth, label))))
     area = 0
     for left, right in itertools.pairwise(
@@ -107,7 +118,9 @@ def detection_metrics(truth, found, durations, segment):
         }
 
     def by_class(measure):
-        return statistics.fmean(measure(of_class(truth, label), of_class(found, label)) for label in labels)
+        return statistics.fmean(
+            measure(of_class(truth, label), of_class(found, label)) for label in labels
+        )
 
     def intersection_f1(true, own):
         hits, false = intersect(true, own, Fraction(1, 2))
@@ -129,18 +142,26 @@ def detection_metrics(truth, found, durations, segment):
     return {
         "event_f1": by_class(lambda true, own: f1(best_matching(true, own), len(true), len(own))),
         "event_f1_micro": f1(
-            sum(best_matching(of_class(truth, label), of_class(found, label)) for label in everyone),
+            sum(
+                best_matching(of_class(truth, label), of_class(found, label)) for label in everyone
+            ),
             len(truth),
             len(found),
         ),
         "intersection_f1": by_class(intersection_f1),
-        "segment_f1": by_class(lambda true, own: f1(len(cells(true) & cells(own)), len(cells(true)), len(cells(own)))),
+        "segment_f1": by_class(
+            lambda true, own: f1(len(cells(true) & cells(own)), len(cells(true)), len(cells(own)))
+        ),
         "segment_f1_micro": f1(shared, len(true_cells), len(found_cells)),
         "segment_er": by_class(lambda true, own: len(cells(true) ^ cells(own)) / len(cells(true))),
         "segment_er_micro": errors / len(true_cells),
-        "segment_precision": by_class(lambda true, own: len(cells(true) & cells(own)) / max(len(cells(own)), 1)),
+        "segment_precision": by_class(
+            lambda true, own: len(cells(true) & cells(own)) / max(len(cells(own)), 1)
+        ),
         "segment_precision_micro": shared / max(len(found_cells), 1),
-        "segment_recall": by_class(lambda true, own: len(cells(true) & cells(own)) / len(cells(true))),
+        "segment_recall": by_class(
+            lambda true, own: len(cells(true) & cells(own)) / len(cells(true))
+        ),
         "segment_recall_micro": shared / len(true_cells),
         "clip_f1": by_class(clip_f1),
     }

@@ -57,7 +57,16 @@ def train(settings, data, folder):
 
 def drive(coordinator, run, parallel=2, stop_after=None):
     """Stands in for Ray: takes an epoch from each running job in turn. `run(job)` yields records or a Failure."""
-    coordinator.begin({"started": "now", "parallel": parallel, "cpus": 1, "gpus": 0, "versions": {}, "plugins": {}})
+    coordinator.begin(
+        {
+            "started": "now",
+            "parallel": parallel,
+            "cpus": 1,
+            "gpus": 0,
+            "versions": {},
+            "plugins": {},
+        }
+    )
     running, epochs = [], 0
     while epochs != stop_after:
         while len(running) < parallel and (job := coordinator.next_job()):
@@ -93,7 +102,11 @@ def launch_scripted(space, data, out, score, overrides=(), report=False):
     """`launch`, one trial at a time and 10 s an epoch. `score(job, epoch)` is both PSDS, a pair, or a Failure."""
 
     def run(job):
-        history = [record for path in job.writer.folder.checkpoints() for record in json.loads(path.read_text())]
+        history = [
+            record
+            for path in job.writer.folder.checkpoints()
+            for record in json.loads(path.read_text())
+        ]
         job.writer.write_json(HISTORY, history)
         yield from history[:]
         for epoch in range(len(history) + 1, job.settings["train.epochs"] + 1):
@@ -101,14 +114,18 @@ def launch_scripted(space, data, out, score, overrides=(), report=False):
                 yield outcome
             first, second = outcome if isinstance(outcome, tuple) else (outcome, outcome)
             metrics = dict.fromkeys(METRICS, first) | {"psds2": second}
-            history.append({"epoch": epoch, "losses": {}, "seconds": {"train": 10.0}, "metrics": metrics})
+            history.append(
+                {"epoch": epoch, "losses": {}, "seconds": {"train": 10.0}, "metrics": metrics}
+            )
             for name in (HISTORY, "checkpoint-000001.pt"):
                 job.writer.write_json(name, history)
             if epoch == job.settings["train.epochs"]:
                 job.writer.write_json(RESULT, {"metrics": metrics})
             yield history[-1]
 
-    return _launch_with(lambda coordinator, *_: drive(coordinator, run, 1), space, data, out, overrides, report)
+    return _launch_with(
+        lambda coordinator, *_: drive(coordinator, run, 1), space, data, out, overrides, report
+    )
 
 
 def _launch_with(runner, space, data, out, overrides, report):

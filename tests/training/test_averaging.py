@@ -16,7 +16,10 @@ from sedstudy.training.averaging import update_average
 
 
 def test_each_step_has_its_documented_share_in_weights_and_norm_statistics():
-    student, values = nn.Sequential(nn.BatchNorm1d(1)).requires_grad_(False), np.random.default_rng(0).random(50)
+    student, values = (
+        nn.Sequential(nn.BatchNorm1d(1)).requires_grad_(False),
+        np.random.default_rng(0).random(50),
+    )
     average = copy.deepcopy(student)
     for number, value in enumerate(values, 1):
         for tensor in (student[0].weight, student[0].running_mean, student[0].running_var):
@@ -42,7 +45,9 @@ def test_other_buffers_follow_the_student_and_caches_are_left_alone():
 def test_the_average_is_what_is_scored_and_stored_and_training_is_unchanged(tmp_path, corpus):
     losses = {}
     for model in ("student", "average"):
-        plan = plan_for(write_space(tmp_path, {"eval.model": model, "train.steps_per_epoch": 10}), corpus)
+        plan = plan_for(
+            write_space(tmp_path, {"eval.model": model, "train.steps_per_epoch": 10}), corpus
+        )
         settings, data = plan.space.baseline.settings, plan.trial_data(Quiet())
         losses[model] = [record["losses"] for record in train(settings, data, tmp_path / model)]
     student, average = RunFolder(tmp_path / "student"), RunFolder(tmp_path / "average")
@@ -56,7 +61,18 @@ def test_the_average_is_what_is_scored_and_stored_and_training_is_unchanged(tmp_
     np.testing.assert_allclose(raw.scores.values, average.arrays()["raw"], atol=1e-6)
 
 
-@pytest.mark.parametrize(("model", "acts"), [("student", False), ("average", False), ("teacher", True)])
-def test_without_a_consistency_loss_the_teachers_decay_acts_only_on_a_scored_teacher(tmp_path, corpus, model, acts):
-    parameters = {"eval.model": model, "loss.consistency.weight": 0, "train.teacher_decay": {"values": [0.9, 0.99]}}
-    assert ("train.teacher_decay" not in plan_for(write_space(tmp_path, parameters), corpus).space.dropped) == acts
+@pytest.mark.parametrize(
+    ("model", "acts"), [("student", False), ("average", False), ("teacher", True)]
+)
+def test_without_a_consistency_loss_the_teachers_decay_acts_only_on_a_scored_teacher(
+    tmp_path, corpus, model, acts
+):
+    parameters = {
+        "eval.model": model,
+        "loss.consistency.weight": 0,
+        "train.teacher_decay": {"values": [0.9, 0.99]},
+    }
+    assert (
+        "train.teacher_decay"
+        not in plan_for(write_space(tmp_path, parameters), corpus).space.dropped
+    ) == acts

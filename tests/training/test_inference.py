@@ -22,16 +22,22 @@ from sedstudy.training.catalogue import CATALOGUE
 
 @pytest.mark.parametrize("mel_frames", [1, 7, 40, 41, 43, 333])
 def test_a_recording_is_scored_whole_and_its_windows_join_without_seams(mel_frames):
-    detector = Detector({"model.filters": [3], "model.time_pools": [2], "model.rnn_layers": 0}, Sizes(2, 4))
+    detector = Detector(
+        {"model.filters": [3], "model.time_pools": [2], "model.rnn_layers": 0}, Sizes(2, 4)
+    )
     mels = np.random.default_rng(0).integers(-2000, 2000, (mel_frames, 4), dtype=np.int16)
     # Every frame holds the extremes, so every window is scaled alike.
     mels[:, :2] = -2000, 2000
     recording = Recording(mels, None, mel_frames * SECOND // 10 - 5)
     windowed, whole = (
-        score_recordings(detector, Framing(2, 0.2, window, 1), [recording]).scores for window in (20, 1000)
+        score_recordings(detector, Framing(2, 0.2, window, 1), [recording]).scores
+        for window in (20, 1000)
     )
     np.testing.assert_allclose(windowed.values, whole.values, atol=1e-6)
-    assert windowed.frames.edges[-1] == recording.duration and (np.diff(windowed.frames.edges) > 0).all()
+    assert (
+        windowed.frames.edges[-1] == recording.duration
+        and (np.diff(windowed.frames.edges) > 0).all()
+    )
     assert detector.training and not torch.is_inference_mode_enabled()
 
 
@@ -45,7 +51,8 @@ def test_the_median_filter_is_the_baselines(frames):
 
 def test_boxes_part_an_events_extent_from_its_confidence():
     scores = np.array(
-        [[0, 0, 0, 0.2, 0.2, 0.2, 0, 0, 0, 0, 0.9, 0.9, 0.9, 0.7, 0.9, 0.9, 0.9, 0, 0, 0]], dtype=np.float32
+        [[0, 0, 0, 0.2, 0.2, 0.2, 0, 0, 0, 0, 0.9, 0.9, 0.9, 0.7, 0.9, 0.9, 0.9, 0, 0, 0]],
+        dtype=np.float32,
     )
     expected = [0] * 3 + [0.2] * 3 + [0] * 4 + [6.1 / 7] * 7 + [0] * 3
     np.testing.assert_allclose(bounding_boxes(scores, 1, 0.5)[0], expected, atol=1e-6)
@@ -64,7 +71,15 @@ class Lottery(postprocessing.PostProcessor):
 
 def scorer_and_scores(post, noise, group=""):
     clips = [
-        Clip(str(index), Path(), str(index), 600 * SECOND, 1, {"": [Event(180 * SECOND, 420 * SECOND, 0)]}, frozenset())
+        Clip(
+            str(index),
+            Path(),
+            str(index),
+            600 * SECOND,
+            1,
+            {"": [Event(180 * SECOND, 420 * SECOND, 0)]},
+            frozenset(),
+        )
         for index in range(30)
     ]
     clips = [dataclasses.replace(clip, group=group) for clip in clips]
@@ -72,7 +87,11 @@ def scorer_and_scores(post, noise, group=""):
     values = np.tile(np.repeat([0.1, 0.9, 0.1], [6, 8, 6]), 30).astype(np.float32)
     values[10::20] -= noise
     scorer = Scorer(
-        Dataset(Path(), ["bell"], {"validation": clips}), "validation", CATALOGUE.complete(post), frames, 0.064
+        Dataset(Path(), ["bell"], {"validation": clips}),
+        "validation",
+        CATALOGUE.complete(post),
+        frames,
+        0.064,
     )
     return scorer, RawScores(FrameScores(frames, values[None]), np.ones((1, 600), dtype=np.float32))
 
@@ -90,7 +109,9 @@ def test_the_reported_score_is_not_flattered_by_the_choice(monkeypatch):
 def test_with_one_validation_group_the_folds_are_of_recordings(monkeypatch):
     monkeypatch.setitem(postprocessing.POST.built_in, "lottery", Lottery)
     scored = [scorer_and_scores({"post.type": "lottery"}, 0, group) for group in ("", "one site")]
-    np.testing.assert_array_equal(*(scorer.choosing(raw, ["psds1"]).scores.values for scorer, raw in scored))
+    np.testing.assert_array_equal(
+        *(scorer.choosing(raw, ["psds1"]).scores.values for scorer, raw in scored)
+    )
 
 
 @pytest.mark.parametrize("objectives", [["psds1", "psds2"], ["event_f1"]])

@@ -18,7 +18,8 @@ from sedstudy.training.trial import Diverged, run_trial
 
 CPU = torch.device("cpu")
 EVERYTHING = {
-    f"augment.{name}.probability": 0.7 for name in ("mixup", "time_shift", "time_mask", "frequency_mask", "filter")
+    f"augment.{name}.probability": 0.7
+    for name in ("mixup", "time_shift", "time_mask", "frequency_mask", "filter")
 } | {"crowd.type": "matrix", "eval.model": "average"}
 
 
@@ -29,7 +30,9 @@ def prepared(tmp_path, corpus, parameters=None):
 
 def batches_for(tmp_path, corpus, parameters=None):
     settings, data = prepared(tmp_path, corpus, parameters)
-    model = MeanTeacher(settings, Sizes(len(data.dataset.classes), 16, len(data.dataset.annotators)), CPU)
+    model = MeanTeacher(
+        settings, Sizes(len(data.dataset.classes), 16, len(data.dataset.annotators)), CPU
+    )
     return Batches(data.dataset, *data.inputs.values(), Framing.of(settings, 2), model, CPU)
 
 
@@ -38,7 +41,12 @@ def test_a_tiny_network_learns_the_task(tmp_path, corpus):
         *prepared(
             tmp_path,
             corpus,
-            {"train.epochs": 4, "train.steps_per_epoch": 40, "model.activation": "relu", "model.filters": [8, 16]},
+            {
+                "train.epochs": 4,
+                "train.steps_per_epoch": 40,
+                "model.activation": "relu",
+                "model.filters": [8, 16],
+            },
         ),
         tmp_path / "run",
     )
@@ -46,10 +54,17 @@ def test_a_tiny_network_learns_the_task(tmp_path, corpus):
     assert records[-1]["metrics"]["segment_f1_micro"] > 0.4
 
 
-@pytest.mark.parametrize(("damaged", "model"), [(0, "student"), (0, "average"), (1, "teacher"), (2, "student")])
+@pytest.mark.parametrize(
+    ("damaged", "model"), [(0, "student"), (0, "average"), (1, "teacher"), (2, "student")]
+)
 def test_a_resumed_run_ends_bit_for_bit_as_an_undisturbed_one(tmp_path, corpus, damaged, model):
-    settings, data = prepared(tmp_path, corpus, EVERYTHING | {"train.epochs": 4, "eval.model": model})
-    undisturbed, folder = train(settings, data, tmp_path / "undisturbed"), RunFolder(tmp_path / "killed")
+    settings, data = prepared(
+        tmp_path, corpus, EVERYTHING | {"train.epochs": 4, "eval.model": model}
+    )
+    undisturbed, folder = (
+        train(settings, data, tmp_path / "undisturbed"),
+        RunFolder(tmp_path / "killed"),
+    )
     killed = run_trial(settings, data, folder.claim(settings))
     [next(killed) for _ in range(3)]
     assert len(folder.checkpoints()) == 2
@@ -57,7 +72,9 @@ def test_a_resumed_run_ends_bit_for_bit_as_an_undisturbed_one(tmp_path, corpus, 
         path.write_bytes(path.read_bytes()[:900] + b"damage" + path.read_bytes()[906:])
     resumed = train(settings, data, folder.path)
     assert [record["epoch"] for record in resumed] == [[3, 4], [2, 3, 4], [1, 2, 3, 4]][damaged]
-    assert [record["losses"] for record in folder.history()] == [record["losses"] for record in undisturbed]
+    assert [record["losses"] for record in folder.history()] == [
+        record["losses"] for record in undisturbed
+    ]
     assert (folder.path / WEIGHTS).read_bytes() == (tmp_path / "undisturbed" / WEIGHTS).read_bytes()
     assert train(settings, data, folder.path) == resumed[-1:]
 
@@ -93,7 +110,8 @@ def test_options_outside_the_shipped_axes_act_too(tmp_path, corpus, parameters):
     for name, chosen in (("with", parameters), ("without", dict(list(parameters.items())[1:]))):
         train(*prepared(tmp_path, corpus, chosen), tmp_path / name)
     assert not np.array_equal(
-        RunFolder(tmp_path / "with").scores().values, RunFolder(tmp_path / "without").scores().values
+        RunFolder(tmp_path / "with").scores().values,
+        RunFolder(tmp_path / "without").scores().values,
     )
 
 
@@ -101,16 +119,24 @@ def test_the_ramp_is_the_baselines():
     assert schedule_at(OptimizerOptions(), 10, 200) == pytest.approx(
         (math.exp(-5 * 0.8**2), 1e-3 * math.exp(-5 * 0.8**2))
     )
-    assert schedule_at(OptimizerOptions(), 50, 200) == schedule_at(OptimizerOptions(), 200, 200) == (1, 1e-3)
+    assert (
+        schedule_at(OptimizerOptions(), 50, 200)
+        == schedule_at(OptimizerOptions(), 200, 200)
+        == (1, 1e-3)
+    )
 
 
 def test_the_teacher_is_the_students_moving_average(tmp_path, corpus):
-    model, batch = MeanTeacher(TINY, Sizes(4, 16, 3), CPU), next(batches_for(tmp_path, corpus).epoch(1))
+    model, batch = (
+        MeanTeacher(TINY, Sizes(4, 16, 3), CPU),
+        next(batches_for(tmp_path, corpus).epoch(1)),
+    )
     for number, decay in ((1, 0.5), (5000, 0.999)):
         before = model.teacher.classifier.weight.clone()
         model.step(batch, np.random.default_rng(0), number, 5000)
         torch.testing.assert_close(
-            model.teacher.classifier.weight, decay * before + (1 - decay) * model.student.classifier.weight
+            model.teacher.classifier.weight,
+            decay * before + (1 - decay) * model.student.classifier.weight,
         )
     assert model.teacher.training
 
@@ -119,7 +145,9 @@ def test_each_branch_scales_with_its_weight(tmp_path, corpus):
     batch = next(batches_for(tmp_path, corpus).epoch(1))
     plain = MeanTeacher(TINY, Sizes(4, 16, 3), CPU).losses(batch, 1)
     weighted = MeanTeacher(
-        TINY | {"loss.strong.weight": 3, "loss.weak.weight": 0.5, "loss.consistency.weight": 8}, Sizes(4, 16, 3), CPU
+        TINY | {"loss.strong.weight": 3, "loss.weak.weight": 0.5, "loss.consistency.weight": 8},
+        Sizes(4, 16, 3),
+        CPU,
     ).losses(batch, 0.5)
     assert (weighted / plain).tolist() == pytest.approx([3, 0.5, 2])
 
@@ -128,7 +156,13 @@ def test_a_step_never_reads_a_value_from_its_device():
     """A meta tensor has no values, so any read that would make a GPU wait raises here."""
     meta = torch.device("meta")
     model = MeanTeacher(
-        TINY | EVERYTHING | {"train.precision": "fp32", "loss.strong.type": "balanced", "loss.weak.from_strong": True},
+        TINY
+        | EVERYTHING
+        | {
+            "train.precision": "fp32",
+            "loss.strong.type": "balanced",
+            "loss.weak.from_strong": True,
+        },
         Sizes(4, 16, 3, 5),
         meta,
     )
@@ -152,7 +186,9 @@ def test_a_step_never_reads_a_value_from_its_device():
 
 def test_an_epoch_ends_with_the_first_source_and_unused_clips_are_not_read(tmp_path, corpus):
     with_teacher = batches_for(
-        tmp_path, corpus, {"train.steps_per_epoch": None, "train.batch_unlabeled": 4, "train.batch_weak": 2}
+        tmp_path,
+        corpus,
+        {"train.steps_per_epoch": None, "train.batch_unlabeled": 4, "train.batch_weak": 2},
     )
     without = batches_for(tmp_path, corpus, {"loss.consistency.weight": 0, "train.batch_weak": 2})
     first, other = next(with_teacher.epoch(1)), next(without.epoch(1))
@@ -165,7 +201,9 @@ def test_an_epoch_ends_with_the_first_source_and_unused_clips_are_not_read(tmp_p
 def one_crowd_clip(own_corpus):
     """Annotator r heard only the other clip."""
     rows = ["0.wav,0.25,0.41,beep,p", "0.wav,0.3,0.6,beep,q", "1.wav,,,,r"]
-    (own_corpus / "crowd.tsv").write_text("\n".join(["filename,onset,offset,event_label,annotator", *rows]))
+    (own_corpus / "crowd.tsv").write_text(
+        "\n".join(["filename,onset,offset,event_label,annotator", *rows])
+    )
     (own_corpus / "dataset.yaml").write_text(
         "train: {crowd: {audio: crowd, labels: crowd.tsv}}\nvalidation: {audio: validation, labels: validation.tsv}"
     )
@@ -180,24 +218,40 @@ def one_crowd_clip(own_corpus):
         ("soft", {(EXACT, (0, 0.5, 1, 1, 0.5, 0)), (EXACT, (0,) * 6)}),
     ],
 )
-def test_crowd_targets_come_only_from_those_who_heard_the_clip(tmp_path, one_crowd_clip, kind, expected):
+def test_crowd_targets_come_only_from_those_who_heard_the_clip(
+    tmp_path, one_crowd_clip, kind, expected
+):
     batch = next(batches_for(tmp_path, one_crowd_clip, {"crowd.type": kind}).epoch(1))
     assert (
-        set(zip(batch.label_annotators.tolist(), map(tuple, batch.labels[:, 1:7, 0].tolist()), strict=True)) == expected
+        set(
+            zip(
+                batch.label_annotators.tolist(),
+                map(tuple, batch.labels[:, 1:7, 0].tolist()),
+                strict=True,
+            )
+        )
+        == expected
     )
 
 
 def test_the_crowd_papers_batches_are_clip_and_annotation_pairs(tmp_path, one_crowd_clip):
     batch = next(batches_for(tmp_path, one_crowd_clip, {"train.crowd_unit": "annotation"}).epoch(1))
-    assert (batch.label_clips.tolist(), sorted(batch.label_annotators.tolist())) == ([0, 1, 2], [0, 1, 2])
+    assert (batch.label_clips.tolist(), sorted(batch.label_annotators.tolist())) == (
+        [0, 1, 2],
+        [0, 1, 2],
+    )
 
 
 def test_long_recordings_are_windowed_with_their_labels_and_short_ones_masked(tmp_path, own_corpus):
     time = np.arange(60 * 8000) / 8000
-    soundfile.write(own_corpus / "strong/long.wav", np.sin(2 * np.pi * 1000 * time) * (time % 3 < 1) / 2, 8000)
+    soundfile.write(
+        own_corpus / "strong/long.wav", np.sin(2 * np.pi * 1000 * time) * (time % 3 < 1) / 2, 8000
+    )
     soundfile.write(own_corpus / "strong/short.wav", np.zeros(8000), 8000)
     rows = [f"long.wav,{start},{start + 1},beep" for start in range(0, 60, 3)]
-    (own_corpus / "strong.tsv").write_text("\n".join(["filename,onset,offset,event_label", "short.wav,,,", *rows]))
+    (own_corpus / "strong.tsv").write_text(
+        "\n".join(["filename,onset,offset,event_label", "short.wav,,,", *rows])
+    )
     (own_corpus / "dataset.yaml").write_text(
         "train: {strong: {audio: strong, labels: strong.tsv}}\nvalidation: {audio: validation, labels: validation.tsv}"
     )
@@ -207,8 +261,12 @@ def test_long_recordings_are_windowed_with_their_labels_and_short_ones_masked(tm
 
 
 def test_rows_held_on_the_device_equal_those_gathered_on_the_host():
-    arrays = [np.arange(length * 3, dtype=np.int16).reshape(length, 3) + length for length in (4, 9, 2)]
+    arrays = [
+        np.arange(length * 3, dtype=np.int16).reshape(length, 3) + length for length in (4, 9, 2)
+    ]
     clips, rows = np.array([2, 1]), np.array([[0, 1, 1], [6, 7, 8]])
     held = feeding.DeviceRows(arrays.__getitem__, [4, 9, 2], CPU)
-    assert torch.equal(held.gather(clips, rows), feeding.HostRows(arrays.__getitem__, CPU).gather(clips, rows))
+    assert torch.equal(
+        held.gather(clips, rows), feeding.HostRows(arrays.__getitem__, CPU).gather(clips, rows)
+    )
     assert list(feeding.prefetched(iter(range(4)))) == [0, 1, 2, 3]
