@@ -15,7 +15,7 @@ from sedstudy.options import Settings
 DECIBEL_RANGE = (-50.0, 80.0)
 
 
-class Prediction(NamedTuple):
+class DetectorOutput(NamedTuple):
     logits: Tensor
     """(clip, frame, class)"""
     frames: Tensor
@@ -41,7 +41,7 @@ class Detector(nn.Module):
         mask: Tensor | None = None,
         embeddings: Tensor | None = None,
         bf16: bool = False,
-    ) -> Prediction:
+    ) -> DetectorOutput:
         """`decibels` is (clip, mel frame, mel). `mask` is (clip, frame) and false on padding."""
         features = scale_per_clip(decibels, mask)
         with torch.autocast("cuda" if decibels.is_cuda else "cpu", torch.bfloat16, enabled=bf16):
@@ -51,7 +51,7 @@ class Detector(nn.Module):
         logits = self.classifier(hidden)
         frames = logits.sigmoid()
         weights = self.attention(hidden, valid) * valid[..., None]
-        return Prediction(logits, frames, self.pooling(frames * valid[..., None], weights))
+        return DetectorOutput(logits, frames, self.pooling(frames * valid[..., None], weights))
 
 
 def scale_per_clip(decibels: Tensor, mask: Tensor | None) -> Tensor:

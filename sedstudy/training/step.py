@@ -12,7 +12,7 @@ from sedstudy.models.augmentations import AUGMENTATIONS, CUSTOM_AUGMENTATION
 from sedstudy.models.base import Sizes
 from sedstudy.models.batch import EXACT, Batch
 from sedstudy.models.crowd import CROWD, CrowdLayer
-from sedstudy.models.detector import Detector, Prediction
+from sedstudy.models.detector import Detector, DetectorOutput
 from sedstudy.models.losses import STRONG_LOSS, WEAK_LOSS
 from sedstudy.options import Settings, options_from
 from sedstudy.training.averaging import update_average
@@ -136,7 +136,7 @@ class MeanTeacher(torch.nn.Module):
             )
         return torch.stack([strong, weak, consistency])
 
-    def _strong_branch(self, batch: Batch, prediction: Prediction) -> Tensor:
+    def _strong_branch(self, batch: Batch, prediction: DetectorOutput) -> Tensor:
         logits = prediction.logits.index_select(0, batch.label_clips)
         probabilities = logits.sigmoid()
         if self.crowd.sizes.annotators:
@@ -147,7 +147,7 @@ class MeanTeacher(torch.nn.Module):
         weights = batch.mask[batch.label_clips] * batch.label_shares[:, None]
         return self.strong_loss(probabilities, batch.labels, weights[..., None])
 
-    def _weak_branch(self, batch: Batch, prediction: Prediction) -> Tensor:
+    def _weak_branch(self, batch: Batch, prediction: DetectorOutput) -> Tensor:
         tags, targets = prediction.tags[batch.strong_clips :][: len(batch.tags)], batch.tags
         shares = tags.new_ones(len(tags))
         if self.weak.from_strong:
