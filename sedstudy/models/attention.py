@@ -10,12 +10,27 @@ SMALLEST_WEIGHT = 1e-7
 
 
 class Attention(Part):
+    """Decides how much each frame counts when frames are pooled. A subclass writes `forward`."""
+
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
-        """(clip, frame, sizes.hidden) to positive (clip, frame, class). `mask` is (clip, frame), false on padding."""
+        """Weighs each frame for each class.
+
+        What lies in a clip's padding must not change the weights of its other frames.
+
+        Args:
+            hidden: (clip, frame, sizes.hidden), the network's output.
+            mask: (clip, frame), false on padding.
+
+        Returns:
+            (clip, frame, class) positive weights, which need not sum to 1. The caller sets those
+            on padding to 0.
+        """
         raise NotImplementedError
 
 
 class NoAttention(Attention):
+    """Gives every frame the same weight."""
+
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
         return hidden.new_ones(*mask.shape, self.sizes.classes)
 
@@ -27,27 +42,28 @@ class _LinearAttention(Attention):
 
 
 class ClassAttention(_LinearAttention):
-    """The DCASE baseline's: a softmax over classes."""
+    """Weighs frames by a softmax over classes, as the DCASE baseline does."""
 
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
         return self.linear(hidden).softmax(2).clamp(SMALLEST_WEIGHT, 1)
 
 
 class TimeAttention(_LinearAttention):
+    """Weighs frames by a softmax over time."""
+
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
-        return (
-            self.linear(hidden)
-            .masked_fill(~mask[..., None], -torch.inf)
-            .softmax(1)
-            .clamp(SMALLEST_WEIGHT, 1)
-        )
+        logits = self.linear(hidden).masked_fill(~mask[..., None], -torch.inf)
+        return logits.softmax(1).clamp(SMALLEST_WEIGHT, 1)
 
 
 ATTENTION = Slot(
-    "model.attention",
-    "attention",
-    Attention,
-    {"none": NoAttention, "class": ClassAttention, "time": TimeAttention},
-    "class",
-    "The weights that pooling gives to frames: equal, a softmax over classes, or a softmax over time.",
+    key="model.attention",
+    prefix="attention",
+    base=Attention,
+    built_in={"none": NoAttention, "class": ClassAttention, "time": TimeAttention},
+    default="class",
+    description=(
+        "The weights that pooling gives to frames: equal, a softmax over classes, "
+        "or a softmax over time."
+    ),
 )

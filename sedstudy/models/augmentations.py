@@ -1,4 +1,4 @@
-"""Augmentations. Each returns a new batch in which labels, masks and embeddings have moved with the features."""
+"""Augmentations: random changes to a training batch."""
 
 import math
 from dataclasses import dataclass, replace
@@ -16,21 +16,35 @@ SILENCE = -100.0
 
 
 class Augmentation(Part):
+    """Changes each training batch at random. A subclass writes `forward`."""
+
     def forward(self, batch: Batch, random: np.random.Generator) -> Batch:
-        """Draw from `random` or from torch's own generator, so that a resumed trial repeats the draws."""
+        """Makes the batch that both the student and the teacher see.
+
+        Args:
+            batch: The batch so far. Make a changed copy with `dataclasses.replace`.
+            random: Draw from this or from torch's own generator, so that a resumed trial repeats
+                the draws.
+
+        Returns:
+            A batch in which labels, masks and embeddings have moved with the features. Its
+            `decibels`, `mask` and `tags` keep their shapes, and no label is active on padding.
+            The number of annotations may change.
+        """
         raise NotImplementedError
 
 
-def _beside(values: np.ndarray, other: Tensor) -> Tensor:
-    return to_device(values, other.device)
-
-
 def _time_pool(batch: Batch) -> int:
+    """The number of mel frames per output frame."""
     return batch.decibels.shape[1] // batch.mask.shape[1]
 
 
 class Mixup(Augmentation):
-    """Mixes strong clips with each other, and weak clips with each other, on the linear mel scale."""
+    """Mixes strong clips with each other, and weak clips with each other, on the linear mel scale.
+
+    Each of these clips is the host of one guest, which is mixed into it. Unlabeled clips stay as
+    they are.
+    """
 
     @dataclass
     class Options:
@@ -38,47 +52,50 @@ class Mixup(Augmentation):
         alpha: float = option(0.2, "The weight is drawn from Beta(alpha, alpha).", gt=0)
 
     def forward(self, batch: Batch, random: np.random.Generator) -> Batch:
-        strong, weak = batch.strong_clips, len(batch.tags)
+        device = batch.mask.device
+        strong = batch.strong_clips
+        weak = len(batch.tags)
+        mixed = strong + weak
         strong_share, weak_share = random.beta(self.options.alpha, self.options.alpha, 2).tolist()
         order = np.concatenate([random.permutation(strong), strong + random.permutation(weak)])
-        partners, hosts = _beside(order, batch.mask), _beside(np.argsort(order), batch.mask)
-        shares = _beside(np.repeat([strong_share, weak_share], [strong, weak]), batch.mask)[
-            :, None, None
-        ]
-        mixed = len(order)
+        guests = to_device(order, device)
+        hosts = to_device(np.argsort(order), device)
+        host_shares = to_device(np.repeat([strong_share, weak_share], [strong, weak]), device)
 
         def blend(values: Tensor) -> Tensor:
-            return torch.lerp(values[partners], values[:mixed], shares)
+            return torch.lerp(values[guests], values[:mixed], host_shares[:, None, None])
 
         heard = batch.mask[:mixed, :, None]
-        linear = (batch.decibels[:mixed] * NEPERS_PER_DECIBEL).exp() * heard.repeat_interleave(
-            _time_pool(batch), 1
-        )
+        heard_mel_frames = heard.repeat_interleave(_time_pool(batch), 1)
+        linear = (batch.decibels[:mixed] * NEPERS_PER_DECIBEL).exp() * heard_mel_frames
         decibels = (blend(linear).log() / NEPERS_PER_DECIBEL).clamp_min(SILENCE)
         embeddings = batch.embeddings
         if embeddings is not None:
             embeddings = torch.cat([blend(embeddings[:mixed] * heard), embeddings[mixed:]])
-        # A guest's annotations together count as its share of the host's, however many of each there are.
-        per_clip = batch.label_shares.new_zeros(mixed).index_add_(
-            0, batch.label_clips, batch.label_shares
-        )
-        guest_shares = (
-            batch.label_shares * per_clip[hosts[batch.label_clips]] / per_clip[batch.label_clips]
-        )
-        # Annotations stay apart, each with its clip's share and its own annotator. For a loss that is linear
-        # in the target this equals soft labels, and it never puts one annotator's labels under another's layer.
+        mask = batch.mask[:mixed] | batch.mask[guests]
+        tags = torch.lerp(batch.tags[guests[strong:] - strong], batch.tags, weak_share)
+
+        # A guest's annotations together count as its share of the host's, however many of each
+        # there are.
+        per_clip = batch.label_shares.new_zeros(mixed)
+        per_clip.index_add_(0, batch.label_clips, batch.label_shares)
+        label_hosts = hosts[batch.label_clips]
+        guest_shares = batch.label_shares * per_clip[label_hosts] / per_clip[batch.label_clips]
+        shares_as_host = batch.label_shares * strong_share
+        shares_as_guest = guest_shares * (1 - strong_share)
+        # Annotations stay apart, each with its clip's share and its own annotator. For a loss that
+        # is linear in the target this equals soft labels, and it never puts one annotator's labels
+        # under another's layer.
         return replace(
             batch,
             decibels=torch.cat([decibels, batch.decibels[mixed:]]),
             embeddings=embeddings,
-            mask=torch.cat([batch.mask[:mixed] | batch.mask[partners], batch.mask[mixed:]]),
+            mask=torch.cat([mask, batch.mask[mixed:]]),
             labels=batch.labels.repeat(2, 1, 1),
-            label_clips=torch.cat([batch.label_clips, hosts[batch.label_clips]]),
+            label_clips=torch.cat([batch.label_clips, label_hosts]),
             label_annotators=batch.label_annotators.repeat(2),
-            label_shares=torch.cat(
-                [batch.label_shares * strong_share, guest_shares * (1 - strong_share)]
-            ),
-            tags=torch.lerp(batch.tags[partners[strong:] - strong], batch.tags, weak_share),
+            label_shares=torch.cat([shares_as_host, shares_as_guest]),
+            tags=tags,
         )
 
 
@@ -93,21 +110,17 @@ class TimeShift(Augmentation):
         )
 
     def forward(self, batch: Batch, random: np.random.Generator) -> Batch:
+        device = batch.mask.device
         lengths = batch.mask.sum(1, keepdim=True)
-        shifts = (
-            _beside(random.uniform(-1, 1, (len(lengths), 1)) * self.options.share, lengths)
-            .mul(lengths)
-            .round()
-            .long()
-        )
-        frames = torch.arange(batch.mask.shape[1], device=lengths.device)
+        shares = random.uniform(-1, 1, (len(lengths), 1)) * self.options.share
+        shifts = (to_device(shares, device) * lengths).round().long()
+        frames = torch.arange(batch.mask.shape[1], device=device)
         source = torch.where(batch.mask, (frames - shifts) % lengths, frames)
 
         def rotate(values: Tensor, order: Tensor) -> Tensor:
             by_frame = values.unflatten(1, (len(frames), -1))
-            return by_frame[torch.arange(len(order), device=order.device)[:, None], order].flatten(
-                1, 2
-            )
+            rows = torch.arange(len(order), device=device)[:, None]
+            return by_frame[rows, order].flatten(1, 2)
 
         return replace(
             batch,
@@ -118,18 +131,19 @@ class TimeShift(Augmentation):
 
 
 def _stretches(random: np.random.Generator, share: float, positions: Tensor) -> Tensor:
-    """One random stretch per clip, among `positions` from 0 to 1."""
+    """Draws one stretch per clip, and marks the (clip, place) `positions`, from 0 to 1, in it."""
     widths = random.uniform(0, share, (len(positions), 1))
     starts = random.uniform(0, 1 - widths)
-    return (positions >= _beside(starts, positions)) & (
-        positions < _beside(starts + widths, positions)
-    )
+    after_start = positions >= to_device(starts, positions.device)
+    before_end = positions < to_device(starts + widths, positions.device)
+    return after_start & before_end
 
 
 def _quietest(batch: Batch) -> Tensor:
     """Each clip's lowest value. Anything lower would change how the whole clip is scaled."""
     padding = ~batch.mask.repeat_interleave(_time_pool(batch), 1)
-    return batch.decibels.amin(2).masked_fill(padding, torch.inf).amin(1)[:, None, None]
+    per_mel_frame = batch.decibels.amin(2).masked_fill(padding, torch.inf)
+    return per_mel_frame.amin(1)[:, None, None]
 
 
 class TimeMask(Augmentation):
@@ -141,23 +155,24 @@ class TimeMask(Augmentation):
         share: float = option(0.1, "The longest stretch, as a share of the clip.", gt=0, lt=1)
 
     def forward(self, batch: Batch, random: np.random.Generator) -> Batch:
-        frames = torch.arange(batch.mask.shape[1], device=batch.mask.device) + 0.5
-        hidden = _stretches(random, self.options.share, frames / batch.mask.sum(1, keepdim=True))[
-            ..., None
-        ]
+        centres = torch.arange(batch.mask.shape[1], device=batch.mask.device) + 0.5
+        positions = centres / batch.mask.sum(1, keepdim=True)
+        hidden = _stretches(random, self.options.share, positions)[..., None]
+        hidden_mel_frames = hidden.repeat_interleave(_time_pool(batch), 1)
+        embeddings = batch.embeddings
+        if embeddings is not None:
+            embeddings = embeddings.masked_fill(hidden, 0)
         return replace(
             batch,
-            decibels=torch.where(
-                hidden.repeat_interleave(_time_pool(batch), 1), _quietest(batch), batch.decibels
-            ),
-            embeddings=None
-            if batch.embeddings is None
-            else batch.embeddings.masked_fill(hidden, 0),
+            decibels=torch.where(hidden_mel_frames, _quietest(batch), batch.decibels),
+            embeddings=embeddings,
             labels=batch.labels.masked_fill(hidden[batch.label_clips], 0),
         )
 
 
 class FrequencyMask(Augmentation):
+    """Silences a band of mels in each clip."""
+
     @dataclass
     class Options:
         probability: float = option(0.0, "The share of batches that are masked.", ge=0, le=1)
@@ -167,9 +182,8 @@ class FrequencyMask(Augmentation):
         clips, _, mels = batch.decibels.shape
         positions = (torch.arange(mels, device=batch.mask.device) + 0.5) / mels
         hidden = _stretches(random, self.options.share, positions.expand(clips, mels))
-        return replace(
-            batch, decibels=torch.where(hidden[:, None], _quietest(batch), batch.decibels)
-        )
+        decibels = torch.where(hidden[:, None], _quietest(batch), batch.decibels)
+        return replace(batch, decibels=decibels)
 
 
 class FilterAugment(Augmentation):
@@ -184,16 +198,16 @@ class FilterAugment(Augmentation):
     def forward(self, batch: Batch, random: np.random.Generator) -> Batch:
         clips, _, mels = batch.decibels.shape
         bands = int(random.integers(2, self.options.bands + 1))
-        band_of_mel = (random.uniform(0, mels, (clips, bands - 1, 1)) < np.arange(mels)).sum(1)
-        gains = random.uniform(-self.options.decibels, self.options.decibels, (clips, bands))
-        return replace(
-            batch,
-            decibels=batch.decibels
-            + _beside(np.take_along_axis(gains, band_of_mel, 1), batch.mask)[:, None],
-        )
+        borders = random.uniform(0, mels, (clips, bands - 1, 1))
+        band_of_mel = (borders < np.arange(mels)).sum(1)
+        band_gains = random.uniform(-self.options.decibels, self.options.decibels, (clips, bands))
+        mel_gains = to_device(np.take_along_axis(band_gains, band_of_mel, 1), batch.mask.device)
+        return replace(batch, decibels=batch.decibels + mel_gains[:, None])
 
 
 class Unchanged(Augmentation):
+    """Leaves the batch as it is. It stands in where no custom augmentation is chosen."""
+
     def forward(self, batch: Batch, random: np.random.Generator) -> Batch:
         return batch
 
@@ -205,13 +219,16 @@ AUGMENTATIONS: dict[str, type[Augmentation]] = {
     "augment.frequency_mask": FrequencyMask,
     "augment.filter": FilterAugment,
 }
-"""In the order in which they act. Each acts on the share of batches that its `probability` gives."""
+"""The built-in augmentations by the prefix of their options, in the order in which they act.
+
+Each acts on the share of batches that its `probability` gives.
+"""
 
 CUSTOM_AUGMENTATION = Slot(
-    "augment.custom.type",
-    "augment.custom",
-    Augmentation,
-    {"none": Unchanged},
-    "none",
-    "Your own, applied last to every batch.",
+    key="augment.custom.type",
+    prefix="augment.custom",
+    base=Augmentation,
+    built_in={"none": Unchanged},
+    default="none",
+    description="Your own, applied last to every batch.",
 )

@@ -8,11 +8,12 @@ from torch import Tensor, nn
 
 @dataclass(frozen=True)
 class Sizes:
-    """What a part cannot know before the data is read."""
+    """The sizes that a part is built for, which are known only once the data is read."""
 
     classes: int
     mels: int
     annotators: int = 0
+    """How many crowd annotators there are, or 0 without crowd labels."""
     embedding: int = 0
     """Width of the pretrained embeddings, or 0 without them."""
     hidden: int = 0
@@ -20,7 +21,16 @@ class Sizes:
 
 
 class Part(nn.Module):
-    """Declare options in a nested dataclass named `Options`. They arrive checked, as `self.options`."""
+    """The base of every piece of a model that a space file can choose.
+
+    To give a part options, declare them in a nested dataclass named `Options`. Keep all of its
+    state in parameters or buffers, and draw random numbers from torch's generator, so that a
+    trial can be resumed.
+
+    Args:
+        options: An instance of the part's `Options`, already checked. Kept as `self.options`.
+        sizes: The sizes of the data. Kept as `self.sizes`.
+    """
 
     @dataclass
     class Options:
@@ -35,15 +45,28 @@ class Part(nn.Module):
 class Network(Part):
     """Turns mel frames into one vector per output frame.
 
-    Set `width` to the vectors' length and `time_pool` to the number of mel frames per output frame.
+    A subclass sets both attributes in `__init__`, and writes `forward`.
+
+    Attributes:
+        width: The length of each output vector.
+        time_pool: The number of mel frames per output frame.
     """
 
     width: int
     time_pool: int
 
     def forward(self, features: Tensor, mask: Tensor | None, embeddings: Tensor | None) -> Tensor:
-        """(clip, mel frame, mel) to (clip, frame, width).
+        """Computes the vectors that the classifier and the attention read.
 
-        `mask` is (clip, frame) and false on padding, or None if no clip is padded. `embeddings` is (clip, frame, size).
+        What lies in a clip's padding must not change the output at its other frames.
+
+        Args:
+            features: (clip, mel frame, mel), scaled to [0, 1] per clip. There are `time_pool`
+                mel frames for each output frame.
+            mask: (clip, frame), false on padding. None if no clip is padded.
+            embeddings: (clip, frame, sizes.embedding), or None without pretrained embeddings.
+
+        Returns:
+            (clip, frame, width).
         """
         raise NotImplementedError

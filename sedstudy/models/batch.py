@@ -14,9 +14,10 @@ EXACT = -1
 
 @dataclass(frozen=True)
 class Batch:
-    """Its clips are the strong and crowd ones, then the weak, then the unlabeled.
+    """The clips and labels of one training step.
 
-    Frame labels come as annotations, of which a clip has one or more.
+    The strong and crowd clips come first, then the weak, then the unlabeled. Frame labels come as
+    annotations, of which each strong or crowd clip has one or more.
     """
 
     decibels: Tensor
@@ -26,24 +27,27 @@ class Batch:
     mask: Tensor
     """(clip, frame), false on padding."""
     padded: bool
-    """Whether `mask` may be false anywhere. Kept on the host so that no step waits for a GPU to say."""
+    """Whether `mask` may be false anywhere. Reading that from `mask` would wait for a GPU."""
     strong_clips: int
+    """The number of strong and crowd clips."""
     labels: Tensor
     """(annotation, frame, class)"""
     label_clips: Tensor
-    """Each annotation's clip."""
+    """(annotation,), the index of each annotation's clip."""
     label_annotators: Tensor
+    """(annotation,), the index of each annotation's annotator, or `EXACT`."""
     label_shares: Tensor
-    """How much each annotation counts."""
+    """(annotation,), how much each annotation counts."""
     tags: Tensor
     """(weak clip, class)"""
 
 
 def to_device(values: NDArray[Any], device: torch.device) -> Tensor:
-    """Through pinned memory for a GPU, so that the host goes on without waiting. Doubles become floats."""
-    tensor = torch.from_numpy(values.astype(np.float32) if values.dtype == np.float64 else values)
-    return (
-        tensor.pin_memory().to(device, non_blocking=True)
-        if device.type == "cuda"
-        else tensor.to(device)
-    )
+    """Turns an array into a tensor on `device`. float64 becomes float32."""
+    if values.dtype == np.float64:
+        values = values.astype(np.float32)
+    tensor = torch.from_numpy(values)
+    if device.type == "cuda":
+        # With pinned memory the host goes on without waiting for the copy.
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)

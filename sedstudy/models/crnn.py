@@ -15,6 +15,8 @@ from sedstudy.options import Slot, option
 
 
 class Crnn(Network):
+    """Convolution blocks, then bidirectional GRUs. Any embeddings are joined in between."""
+
     @dataclass
     class Options:
         filters: list[int] = option(
@@ -43,37 +45,41 @@ class Crnn(Network):
 
         def __post_init__(self) -> None:
             for name in ("filters", "time_pools", "frequency_pools"):
-                if not all(1 <= value <= 4096 for value in getattr(self, name)):
-                    raise ValueError(
-                        f"model.{name} is {getattr(self, name)}. Each should be from 1 to 4096."
-                    )
+                values = getattr(self, name)
+                if not all(1 <= value <= 4096 for value in values):
+                    raise ValueError(f"model.{name} is {values}. Each should be from 1 to 4096.")
             if len(self.time_pools) > len(self.filters):
                 raise ValueError(
-                    f"model.time_pools {self.time_pools} is longer than model.filters {self.filters}. Shorten it."
+                    f"model.time_pools {self.time_pools} is longer than "
+                    f"model.filters {self.filters}. Shorten it."
                 )
 
     def __init__(self, options: Options, sizes: Sizes) -> None:
         super().__init__(options, sizes)
         self.time_pool = math.prod(options.time_pools)
         self.blocks = nn.ModuleList()
-        channels, bins = 1, sizes.mels
+        channels = 1
+        bins = sizes.mels
         for index, filters in enumerate(options.filters):
-            time_pool = options.time_pools[index] if index < len(options.time_pools) else 1
-            frequency_pool = min(
-                options.frequency_pools[min(index, len(options.frequency_pools) - 1)], bins
-            )
-            convolution = (
-                FrequencyDynamicConvolution(
+            time_pool, frequency_pool = _pools_of_block(options, index, bins)
+            convolution: nn.Module
+            if options.block == "frequency_dynamic" and index > 0:
+                convolution = FrequencyDynamicConvolution(
                     channels, filters, options.basis_kernels, options.temperature
                 )
-                if options.block == "frequency_dynamic" and index > 0
-                else nn.Conv2d(channels, filters, 3, padding=1)
+            else:
+                convolution = nn.Conv2d(channels, filters, 3, padding=1)
+            block = Block(
+                convolution,
+                channels=filters,
+                pool=(time_pool, frequency_pool),
+                gated=options.activation == "gate",
+                rate=options.dropout,
+                momentum=options.norm_momentum,
             )
-            pool, gated = (time_pool, frequency_pool), options.activation == "gate"
-            self.blocks.append(
-                Block(convolution, filters, pool, gated, options.dropout, options.norm_momentum)
-            )
-            channels, bins = filters, bins // frequency_pool
+            self.blocks.append(block)
+            channels = filters
+            bins //= frequency_pool
         self.width = channels * bins
         self.join = nn.Linear(self.width + sizes.embedding, self.width) if sizes.embedding else None
         self.recurrent = nn.ModuleList()
@@ -82,25 +88,22 @@ class Crnn(Network):
             self.width = 2 * options.rnn_size
 
     def forward(self, features: Tensor, mask: Tensor | None, embeddings: Tensor | None) -> Tensor:
+        # (clip, channel, time, frequency), with one channel.
         values = features[..., None].permute(0, 3, 1, 2)
         valid_share = None if mask is None else mask.float().mean(1)
         for block in self.blocks:
             if mask is not None:
                 # Zeros past a clip's end are what the convolution pads a lone clip with.
-                values = (
-                    values
-                    * mask.repeat_interleave(values.shape[2] // mask.shape[1], 1)[:, None, :, None]
-                )
+                valid = mask.repeat_interleave(values.shape[2] // mask.shape[1], 1)
+                values = values * valid[:, None, :, None]
             values = block(values, valid_share)
+        # (clip, frame, frequency and channel)
         values = values.permute(0, 2, 3, 1).flatten(2)
         if self.join is not None and embeddings is not None:
-            embeddings = dropout(
-                nn.functional.layer_norm(embeddings, embeddings.shape[2:]),
-                self.options.dropout,
-                self.training,
-            )
+            embeddings = nn.functional.layer_norm(embeddings, embeddings.shape[2:])
+            embeddings = dropout(embeddings, self.options.dropout, self.training)
             values = self.join(torch.cat([values, embeddings.to(values.dtype)], 2))
-        # Rounding errors would build up over the frames of a recurrence.
+        # The GRUs stay in fp32: rounding errors would build up over the frames of a recurrence.
         with torch.autocast("cuda" if values.is_cuda else "cpu", enabled=False):
             values = values.float()
             for layer in self.recurrent:
@@ -108,4 +111,19 @@ class Crnn(Network):
         return dropout(values, self.options.dropout, self.training)
 
 
-NETWORK = Slot("model.type", "model", Network, {"crnn": Crnn}, "crnn", "The network.")
+def _pools_of_block(options: Crnn.Options, index: int, bins: int) -> tuple[int, int]:
+    """A block's pooling over time, and over the `bins` frequencies that are left."""
+    time_pool = options.time_pools[index] if index < len(options.time_pools) else 1
+    last = len(options.frequency_pools) - 1
+    frequency_pool = options.frequency_pools[min(index, last)]
+    return time_pool, min(frequency_pool, bins)
+
+
+NETWORK = Slot(
+    key="model.type",
+    prefix="model",
+    base=Network,
+    built_in={"crnn": Crnn},
+    default="crnn",
+    description="The network.",
+)

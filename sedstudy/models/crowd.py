@@ -1,6 +1,7 @@
-"""Crowd layers: how each annotator would label what the network hears (Rodrigues and Pereira, 2018).
+"""Crowd layers: how each annotator would label what the network hears.
 
-They act in training only. Inference uses the network's output as it is.
+They act in training only. Inference uses the network's output as it is. See Rodrigues and
+Pereira, 2018.
 """
 
 import math
@@ -18,28 +19,49 @@ START_RELIABILITY = 0.99
 
 
 class CrowdLayer(Part):
+    """Predicts each annotator's labels from the network's output.
+
+    A subclass writes `forward`, and `penalty` if it has one. Its parameters have no weight decay.
+    If it has an option named `lr_scale`, that multiplies their learning rate.
+    """
+
     merge: ClassVar[Literal["majority", "soft"] | None] = None
-    """Set where a clip's annotations become one label before the loss."""
+    """If set, a clip's annotations become one label before the loss: their vote or their mean."""
 
     def forward(self, logits: Tensor, annotators: Tensor) -> Tensor:
-        """(annotation, frame, class) logits to the probabilities for those annotations' `annotators`."""
+        """Gives the probabilities that the strong loss compares with each annotation.
+
+        Args:
+            logits: (annotation, frame, class), the model's logits for each annotation's clip.
+            annotators: (annotation,), the index of each annotation's annotator, which is less
+                than `sizes.annotators`.
+
+        Returns:
+            (annotation, frame, class), how likely the annotator is to mark the class there.
+        """
         raise NotImplementedError
 
     def penalty(self) -> Tensor | float:
-        """Added to the loss."""
+        """Returns a scalar that is added to the loss at every step."""
         return 0.0
 
 
 class NoLayer(CrowdLayer):
+    """Trains against every annotation as it is."""
+
     def forward(self, logits: Tensor, annotators: Tensor) -> Tensor:
         return logits.sigmoid()
 
 
 class Majority(NoLayer):
+    """Trains against the annotators' vote in each frame."""
+
     merge = "majority"
 
 
 class Soft(NoLayer):
+    """Trains against the annotators' mean in each frame."""
+
     merge = "soft"
 
 
@@ -54,7 +76,8 @@ class _LearnedOptions:
 class _LinearOptions(_LearnedOptions):
     input: Literal["logits", "probabilities"] = option(
         "logits",
-        "What the layer acts on. Probabilities are the crowd paper's form, and are clamped afterwards.",
+        "What the layer acts on. Probabilities are the crowd paper's form, "
+        "and are clamped afterwards.",
     )
     centre: bool = option(
         True,
@@ -63,7 +86,7 @@ class _LinearOptions(_LearnedOptions):
 
 
 class _Linear(CrowdLayer):
-    """Its parameters are each annotator's departure from the identity."""
+    """A linear map per annotator. Its parameters are the map's departure from the identity."""
 
     Options = _LinearOptions  # type: ignore[assignment]
 
@@ -75,52 +98,68 @@ class _Linear(CrowdLayer):
         )
 
     def shapes(self, classes: int) -> dict[str, tuple[int, ...]]:
+        """One annotator's parameter shapes, by kind: `matrix`, `scale` or `bias`."""
         raise NotImplementedError
 
     def forward(self, logits: Tensor, annotators: Tensor) -> Tensor:
         on_logits = self.options.input == "logits"
-        inputs = outputs = logits if on_logits else logits.sigmoid()
+        inputs = logits if on_logits else logits.sigmoid()
+        outputs = inputs
         for name, departure in self.departures.items():
-            own = (
-                departure - departure.mean(0) if self.options.centre else departure
-            ).index_select(0, annotators)
-            outputs = outputs + (
-                inputs @ own.mT if name == "matrix" else inputs * own if name == "scale" else own
-            )
-        return (
-            outputs.sigmoid()
-            if on_logits
-            else outputs.clamp(PROBABILITY_MARGIN, 1 - PROBABILITY_MARGIN)
-        )
+            if self.options.centre:
+                departure = departure - departure.mean(0)
+            own = departure.index_select(0, annotators)
+            if name == "matrix":
+                outputs = outputs + inputs @ own.mT
+            elif name == "scale":
+                outputs = outputs + inputs * own
+            else:
+                outputs = outputs + own
+        if on_logits:
+            return outputs.sigmoid()
+        return outputs.clamp(PROBABILITY_MARGIN, 1 - PROBABILITY_MARGIN)
 
 
 class Scalar(_Linear):
+    """Learns one factor per annotator."""
+
     def shapes(self, classes: int) -> dict[str, tuple[int, ...]]:
         return {"scale": (1, 1)}
 
 
 class Scale(_Linear):
+    """Learns a factor per annotator and class."""
+
     def shapes(self, classes: int) -> dict[str, tuple[int, ...]]:
         return {"scale": (1, classes)}
 
 
 class Bias(_Linear):
+    """Learns a bias per annotator and class."""
+
     def shapes(self, classes: int) -> dict[str, tuple[int, ...]]:
         return {"bias": (1, classes)}
 
 
 class ScaleBias(_Linear):
+    """Learns a factor and a bias per annotator and class."""
+
     def shapes(self, classes: int) -> dict[str, tuple[int, ...]]:
         return {"scale": (1, classes), "bias": (1, classes)}
 
 
 class Matrix(_Linear):
+    """Learns a matrix per annotator, which can turn one class into another."""
+
     def shapes(self, classes: int) -> dict[str, tuple[int, ...]]:
         return {"matrix": (classes, classes)}
 
 
 class Reliability(CrowdLayer):
-    """A sensitivity and a specificity per annotator and class, so that the output stays a probability."""
+    """Learns a sensitivity and a specificity per annotator and class.
+
+    The output is then a probability without any clamping.
+    """
 
     @dataclass
     class Options(_LearnedOptions):
@@ -139,14 +178,15 @@ class Reliability(CrowdLayer):
         return sensitivity * probabilities + (1 - specificity) * (1 - probabilities)
 
     def penalty(self) -> Tensor:
-        return self.options.pull * (1 - self.rates.sigmoid().mean(0)).square().sum(0).mean()
+        mean_error_rates = 1 - self.rates.sigmoid().mean(0)
+        return self.options.pull * mean_error_rates.square().sum(0).mean()
 
 
 CROWD = Slot(
-    "crowd.type",
-    "crowd",
-    CrowdLayer,
-    {
+    key="crowd.type",
+    prefix="crowd",
+    base=CrowdLayer,
+    built_in={
         "none": NoLayer,
         "majority": Majority,
         "soft": Soft,
@@ -157,6 +197,6 @@ CROWD = Slot(
         "matrix": Matrix,
         "reliability": Reliability,
     },
-    "none",
-    "How several annotators' labels are learned from.",
+    default="none",
+    description="How several annotators' labels are learned from.",
 )

@@ -16,23 +16,26 @@ DECIBEL_RANGE = (-50.0, 80.0)
 
 
 class DetectorOutput(NamedTuple):
+    """What a detector hears in a batch of clips."""
+
     logits: Tensor
-    """(clip, frame, class)"""
+    """(clip, frame, class), before the sigmoid."""
     frames: Tensor
-    """Their probabilities."""
+    """(clip, frame, class), each frame's probabilities."""
     tags: Tensor
-    """(clip, class)"""
+    """(clip, class), each clip's pooled probabilities."""
 
 
 class Detector(nn.Module):
+    """Turns mels into probabilities per frame and per clip, with the parts that settings choose."""
+
     def __init__(self, settings: Settings, sizes: Sizes) -> None:
         super().__init__()
         # The network comes first, so that one seed gives it the same weights under any head.
         self.network: Network = NETWORK.build(settings, sizes)
         self.classifier = nn.Linear(self.network.width, sizes.classes)
-        self.attention = ATTENTION.build(
-            settings, dataclasses.replace(sizes, hidden=self.network.width)
-        )
+        attention_sizes = dataclasses.replace(sizes, hidden=self.network.width)
+        self.attention = ATTENTION.build(settings, attention_sizes)
         self.pooling = POOLING.build(settings, sizes)
 
     def forward(
@@ -42,7 +45,14 @@ class Detector(nn.Module):
         embeddings: Tensor | None = None,
         bf16: bool = False,
     ) -> DetectorOutput:
-        """`decibels` is (clip, mel frame, mel). `mask` is (clip, frame) and false on padding."""
+        """Scores a batch of clips.
+
+        Args:
+            decibels: (clip, mel frame, mel).
+            mask: (clip, frame), false on padding. None if no clip is padded.
+            embeddings: (clip, frame, size), or None without pretrained embeddings.
+            bf16: Whether the network runs in bfloat16. The output is float32 either way.
+        """
         features = scale_per_clip(decibels, mask)
         with torch.autocast("cuda" if decibels.is_cuda else "cpu", torch.bfloat16, enabled=bf16):
             hidden = self.network(features, mask, embeddings)
@@ -51,16 +61,26 @@ class Detector(nn.Module):
         logits = self.classifier(hidden)
         frames = logits.sigmoid()
         weights = self.attention(hidden, valid) * valid[..., None]
-        return DetectorOutput(logits, frames, self.pooling(frames * valid[..., None], weights))
+        tags = self.pooling(frames * valid[..., None], weights)
+        return DetectorOutput(logits, frames, tags)
 
 
 def scale_per_clip(decibels: Tensor, mask: Tensor | None) -> Tensor:
-    """Each clip's own frames to [0, 1], and its padding to 0."""
+    """Scales each clip's own frames to [0, 1], and sets its padding to 0.
+
+    Args:
+        decibels: (clip, mel frame, mel). The result has the same shape.
+        mask: (clip, frame), false on padding. None if no clip is padded.
+    """
     values = decibels.clamp(*DECIBEL_RANGE)
-    lows, highs = values.amin(2, keepdim=True), values.amax(2, keepdim=True)
+    lows = values.amin(2, keepdim=True)
+    highs = values.amax(2, keepdim=True)
     if mask is not None:
-        padding = ~mask.repeat_interleave(values.shape[1] // mask.shape[1], 1)[..., None]
-        lows, highs = lows.masked_fill(padding, torch.inf), highs.masked_fill(padding, -torch.inf)
-    low, high = lows.amin(1, keepdim=True), highs.amax(1, keepdim=True)
+        time_pool = values.shape[1] // mask.shape[1]
+        padding = ~mask.repeat_interleave(time_pool, 1)[..., None]
+        lows = lows.masked_fill(padding, torch.inf)
+        highs = highs.masked_fill(padding, -torch.inf)
+    low = lows.amin(1, keepdim=True)
+    high = highs.amax(1, keepdim=True)
     values = values.sub_(low).div_(high - low + 1e-8)
     return values if mask is None else values.masked_fill_(padding, 0)

@@ -5,14 +5,17 @@ from torch import Tensor
 
 
 def random_keeps(size: int, rate: float) -> Tensor:
-    """`size` decisions, false with probability `rate`: four from each random 64-bit word."""
+    """Draws `size` booleans, each false with probability `rate`."""
+    # Each random 64-bit word gives four 16-bit numbers, from -2**15 to 2**15 - 1.
     words = torch.empty((size + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-    return words.view(torch.int16)[:size] >= min(round(rate * 2**16) - 2**15, 2**15 - 1)
+    numbers = words.view(torch.int16)[:size]
+    lowest_kept = min(round(rate * 2**16) - 2**15, 2**15 - 1)
+    return numbers >= lowest_kept
 
 
 def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
+    """In training, zeroes a share `rate` of `values` and scales up the rest, as torch's does."""
     if not training or rate == 0 or values.device.type != "cpu":
         return torch.nn.functional.dropout(values, rate, training)
-    return values * random_keeps(values.numel(), rate).view(values.shape).to(values.dtype).div_(
-        1 - rate
-    )
+    keeps = random_keeps(values.numel(), rate).view(values.shape)
+    return values * keeps.to(values.dtype).div_(1 - rate)

@@ -8,31 +8,52 @@ from sedstudy.options import Slot
 
 
 class Pooling(Part):
+    """Turns the probabilities of a clip's frames into the clip's. A subclass writes `forward`."""
+
     def forward(self, probabilities: Tensor, weights: Tensor) -> Tensor:
-        """Both (clip, frame, class), to (clip, class). `weights` is the attention, and 0 on padding."""
+        """Pools over time, for each class.
+
+        Padding must not change the result, and a clip may have only one frame.
+
+        Args:
+            probabilities: (clip, frame, class), 0 on padding.
+            weights: (clip, frame, class), the attention. 0 on padding and positive elsewhere.
+
+        Returns:
+            (clip, class) probabilities, from 0 to 1.
+        """
         raise NotImplementedError
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    """The mean over frames. Both arguments are (clip, frame, class), the result (clip, class)."""
     return (values * weights).sum(1) / weights.sum(1).clamp_min(1e-12)
 
 
 class Mean(Pooling):
+    """The mean of the frames, weighted by the attention alone."""
+
     def forward(self, probabilities: Tensor, weights: Tensor) -> Tensor:
         return weighted_mean(probabilities, weights)
 
 
 class Max(Pooling):
+    """The highest frame, once each is scaled by its attention over the highest attention."""
+
     def forward(self, probabilities: Tensor, weights: Tensor) -> Tensor:
         return (probabilities * weights).amax(1) / weights.amax(1)
 
 
 class LinearSoftmax(Pooling):
+    """A mean in which each frame is also weighted by its own probability."""
+
     def forward(self, probabilities: Tensor, weights: Tensor) -> Tensor:
         return weighted_mean(probabilities, weights * probabilities)
 
 
 class ExpSoftmax(Pooling):
+    """A mean in which each frame is also weighted by the exponential of its probability."""
+
     def forward(self, probabilities: Tensor, weights: Tensor) -> Tensor:
         return weighted_mean(probabilities, weights * probabilities.exp())
 
@@ -46,22 +67,22 @@ class Auto(Pooling):
 
     def forward(self, probabilities: Tensor, weights: Tensor) -> Tensor:
         exponents = (self.alpha * probabilities).masked_fill(weights == 0, -torch.inf)
-        return weighted_mean(
-            probabilities, weights * (exponents - exponents.amax(1, keepdim=True).detach()).exp()
-        )
+        # Taking off the highest leaves the mean as it is, and keeps `exp` from overflowing.
+        highest = exponents.amax(1, keepdim=True).detach()
+        return weighted_mean(probabilities, weights * (exponents - highest).exp())
 
 
 POOLING = Slot(
-    "pooling.type",
-    "pooling",
-    Pooling,
-    {
+    key="pooling.type",
+    prefix="pooling",
+    base=Pooling,
+    built_in={
         "mean": Mean,
         "max": Max,
         "linear_softmax": LinearSoftmax,
         "exp_softmax": ExpSoftmax,
         "auto": Auto,
     },
-    "mean",
-    "How frame probabilities become a clip's.",
+    default="mean",
+    description="How frame probabilities become a clip's.",
 )
