@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -29,13 +30,20 @@ from sedstudy.progress import Progress
 
 
 class Recording(NamedTuple):
+    """The network's inputs for one whole recording."""
+
     mels: NDArray[Any]
+    """(mel frame, mel), in steps of which `STEPS_PER_DECIBEL` make a decibel."""
     embeddings: NDArray[Any] | None
+    """(cell, size), on the embeddings' own grid in time."""
     duration: int
+    """In ticks, of which `SECOND` make a second."""
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """Gives each clip's `Recording` from the cache."""
+
     mels: CachedArrays
     embeddings: CachedArrays | None = None
     embedding_origin: str | None = None
@@ -43,23 +51,23 @@ class Inputs:
 
     @property
     def shards(self) -> set[str]:
-        return {
-            shard
-            for arrays in (self.mels, self.embeddings)
-            if arrays
-            for shard, _, _ in arrays.locations.values()
-        }
+        """The paths of the cache files that these inputs read."""
+        locations = list(self.mels.locations.values())
+        if self.embeddings:
+            locations += self.embeddings.locations.values()
+        return {shard for shard, _, _ in locations}
 
     def __getitem__(self, clip: Clip) -> Recording:
-        return Recording(
-            self.mels[clip], self.embeddings[clip] if self.embeddings else None, clip.duration
-        )
+        mels = self.mels[clip]
+        embeddings = self.embeddings[clip] if self.embeddings else None
+        return Recording(mels, embeddings, clip.duration)
 
 
 def input_options(settings: Settings) -> tuple[MelOptions, EmbeddingOptions]:
-    return options_from(settings, "features", MelOptions), options_from(
-        settings, "embeddings", EmbeddingOptions
-    )
+    """Picks out the settings that decide a trial's inputs."""
+    mel = options_from(settings, "features", MelOptions)
+    embedding = options_from(settings, "embeddings", EmbeddingOptions)
+    return mel, embedding
 
 
 def prepare_inputs(
@@ -67,63 +75,83 @@ def prepare_inputs(
     parts: Sequence[Sequence[Clip]],
     progress: Progress,
 ) -> Inputs:
+    """Finds the mels and embeddings of all clips in the cache, and computes what is missing.
+
+    Args:
+        options: What `input_options` returns.
+        parts: Groups of clips, each of which is cached apart from the others.
+        progress: Told how far the computing has come.
+
+    Raises:
+        InputError: The audio, the embedding arrays or the encoder cannot be used.
+    """
     mel, embedding = options
-    recipe = Recipe(
-        "Computing features",
-        dataclasses.asdict(mel),
-        "<i2",
-        lambda clip: mel_blocks(clip.path, mel),
+    mel_recipe = Recipe(
+        label="Computing features",
+        settings=dataclasses.asdict(mel),
+        dtype="<i2",
+        compute=lambda clip: mel_blocks(clip.path, mel),
     )
     if embedding.source == NONE:
-        return Inputs(cached_arrays(recipe, parts, progress))
-    clips = [clip for clips in parts for clip in clips]
-    embedding_recipe, origin = (
-        _array_recipe(embedding, clips)
-        if embedding.source == ARRAYS
-        else _encoder_recipe(embedding)
-    )
+        return Inputs(cached_arrays(mel_recipe, parts, progress))
+    if embedding.source == ARRAYS:
+        embedding_recipe, origin = _array_recipe(embedding, list(itertools.chain(*parts)))
+    else:
+        embedding_recipe, origin = _encoder_recipe(embedding)
     return Inputs(
-        cached_arrays(recipe, parts, progress),
-        cached_arrays(embedding_recipe, parts, progress),
-        origin,
+        mels=cached_arrays(mel_recipe, parts, progress),
+        embeddings=cached_arrays(embedding_recipe, parts, progress),
+        embedding_origin=origin,
     )
 
 
 def check_arrays(clips: Iterable[Clip]) -> dict[Path, Path]:
-    """Each clip's array file, once all are known to exist and to be of one width."""
+    """Checks that every clip has an array of embeddings, and that all are equally wide.
+
+    Returns:
+        Each clip's array file, by the path of its audio.
+
+    Raises:
+        InputError: An array is missing, unreadable or of another width than most.
+    """
     files = {}
     for clip in clips:
         if clip.embedding is None:
             raise InputError(
-                f"embeddings.source is 'arrays', but the source of {clip.path} has no 'embeddings' folder."
+                f"embeddings.source is 'arrays', but the source of {clip.path} "
+                "has no 'embeddings' folder."
             )
         files[clip.path] = clip.embedding
     widths = {file: open_array(file).shape[1] for file in files.values()}
-    usual = Counter(widths.values()).most_common(1)[0][0]
+    usual, _ = Counter(widths.values()).most_common(1)[0]
     for file, width in widths.items():
         if width != usual:
             raise InputError(
-                f"{file}: its embeddings are {width} wide and most are {usual}. Arrays are shaped (time, size)."
+                f"{file}: its embeddings are {width} wide and most are {usual}. "
+                "Arrays are shaped (time, size)."
             )
     return files
 
 
 def _array_recipe(options: EmbeddingOptions, clips: Sequence[Clip]) -> tuple[Recipe, str]:
-    files, digests = check_arrays(clips), {}
+    """The recipe for the user's arrays, and their origin."""
+    files = check_arrays(clips)
+    digests = {}
     for path, file in files.items():
         with file.open("rb") as content:
             digests[path] = hashlib.file_digest(content, "sha256").hexdigest()
     recipe = Recipe(
-        "Aligning embeddings",
-        [ARRAYS, options.frame_seconds],
-        "<f2",
-        lambda clip: array_blocks(files[clip.path], clip.duration / SECOND, options),
+        label="Aligning embeddings",
+        settings=[ARRAYS, options.frame_seconds],
+        dtype="<f2",
+        compute=lambda clip: array_blocks(files[clip.path], clip.duration / SECOND, options),
         key=lambda clip: digest_of([digests[clip.path], clip.duration]),
     )
     return recipe, digest_of(list(digests.values()))
 
 
 def _encoder_recipe(options: EmbeddingOptions) -> tuple[Recipe, str]:
+    """The recipe for an encoder's embeddings, and their origin."""
     encoder = Encoder(options)
     settings = [
         encoder.digest,
@@ -132,10 +160,11 @@ def _encoder_recipe(options: EmbeddingOptions) -> tuple[Recipe, str]:
         options.frame_seconds,
         encoder.cells,
     ]
-    return Recipe(
-        f"Encoding with {options.source}",
-        settings,
-        "<f2",
-        lambda clip: encoder.blocks(clip.path),
+    recipe = Recipe(
+        label=f"Encoding with {options.source}",
+        settings=settings,
+        dtype="<f2",
+        compute=lambda clip: encoder.blocks(clip.path),
         parallel=False,
-    ), encoder.origin
+    )
+    return recipe, encoder.origin

@@ -21,6 +21,8 @@ SMALLEST_MAGNITUDE = 1e-5
 
 @dataclass(frozen=True)
 class MelOptions:
+    """The options under `features.`."""
+
     sample_rate: int = option(16_000, "Audio is resampled to this.", ge=1000, le=384_000)
     window: int = option(2048, "Samples in the Hamming window and the FFT.", ge=16, le=65_536)
     hop: int = option(256, "Samples between frames.", ge=8, le=65_536)
@@ -33,28 +35,35 @@ class MelOptions:
     def __post_init__(self) -> None:
         if self.hop > self.window:
             raise ValueError(
-                f"features.hop ({self.hop}) is longer than features.window ({self.window}), which would skip audio."
+                f"features.hop ({self.hop}) is longer than features.window ({self.window}), "
+                "which would skip audio."
             )
-        if not self.min_hz < (self.max_hz or self.sample_rate / 2) <= self.sample_rate / 2:
+        nyquist = self.sample_rate / 2
+        if not self.min_hz < (self.max_hz or nyquist) <= nyquist:
             raise ValueError(
-                f"features.min_hz and features.max_hz must rise, and stay within {self.sample_rate / 2:g} Hz."
+                f"features.min_hz and features.max_hz must rise, and stay within {nyquist:g} Hz."
             )
 
 
 def mel_blocks(path: Path, options: MelOptions) -> Iterator[NDArray[np.int16]]:
-    """(frame, mel) blocks. Frame `i` is centred on sample `i * hop`, for each such sample that exists."""
+    """Yields the log-mel frames of an audio file, as (frame, mel) blocks.
+
+    The values are decibels times `STEPS_PER_DECIBEL`. Frame `i` is centred on sample `i * hop`,
+    for each such sample that exists.
+    """
     window = torch.hamming_window(options.window, periodic=False)
-    for samples in _overlapping(
-        resampled_blocks(path, options.sample_rate), options.window, options.hop
-    ):
+    audio = resampled_blocks(path, options.sample_rate)
+    for samples in _overlapping(audio, options.window, options.hop):
         frames = torch.from_numpy(samples).unfold(0, options.window, options.hop)
         mels = torch.fft.rfft(frames * window).abs() @ filterbank(options)
-        steps = mels.clamp_min_(SMALLEST_MAGNITUDE).log10_().mul_(20 * STEPS_PER_DECIBEL).round_()
+        logarithms = mels.clamp_min_(SMALLEST_MAGNITUDE).log10_()
+        steps = logarithms.mul_(20 * STEPS_PER_DECIBEL).round_()
         yield steps.clamp_max_(2**15 - 1).to(torch.int16).numpy()
 
 
 @functools.cache
 def filterbank(options: MelOptions) -> torch.Tensor:
+    """The (frequency bin, mel) matrix that turns a spectrum into mel bands."""
     # Imported here because only a cache miss needs it, and it slows every start.
     from torchaudio.functional import melscale_fbanks
 
@@ -62,13 +71,18 @@ def filterbank(options: MelOptions) -> torch.Tensor:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return melscale_fbanks(
-            options.window // 2 + 1, options.min_hz, top, options.mels, options.sample_rate
+            n_freqs=options.window // 2 + 1,
+            f_min=options.min_hz,
+            f_max=top,
+            n_mels=options.mels,
+            sample_rate=options.sample_rate,
         )
 
 
 def _overlapping(blocks: Iterable[Samples], window: int, hop: int) -> Iterator[Samples]:
-    """Stretches that each hold whole frames, of the signal mirrored at both ends."""
-    before, after = window // 2, window - window // 2
+    """Mirrors the signal at both ends, and cuts it into stretches that each hold whole frames."""
+    before = window // 2
+    after = window - before
     waiting = np.zeros(0, dtype=np.float32)
     started = False
     for block in blocks:
@@ -76,9 +90,11 @@ def _overlapping(blocks: Iterable[Samples], window: int, hop: int) -> Iterator[S
         ready = (len(waiting) - 2 * window) // hop
         if ready > 0:
             if not started:
-                waiting, started = np.pad(waiting, (before, 0), "reflect"), True
+                waiting = np.pad(waiting, (before, 0), "reflect")
+                started = True
             yield waiting[: (ready - 1) * hop + window]
             waiting = waiting[ready * hop :]
         waiting = np.concatenate([waiting, block])
-    waiting = waiting if len(waiting) else np.zeros(1, dtype=np.float32)
+    if not len(waiting):
+        waiting = np.zeros(1, dtype=np.float32)
     yield np.pad(waiting, (0 if started else before, after - 1), "reflect")
