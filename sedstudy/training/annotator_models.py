@@ -1,4 +1,4 @@
-"""What a trained crowd layer says about each annotator, in probabilities whatever its parameters are."""
+"""What a trained crowd layer says about each annotator, as probabilities for any kind of layer."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,39 +16,47 @@ FRAMES_PER_CLASS = 100
 def describe_annotators(
     layer: CrowdLayer, scores: Floats, classes: Sequence[str], annotators: Sequence[str]
 ) -> dict[str, Any] | None:
-    """For frames where the network hears one class alone: how likely each annotator is to mark it, and to mark another.
+    """Estimates what each annotator marks in frames where the network hears one class alone.
 
-    `scores` is the network's (class, frame) output on validation.
+    Args:
+        layer: The trained crowd layer.
+        scores: (class, frame), the network's output on validation.
+        classes: The classes' names.
+        annotators: The annotators' names.
+
+    Returns:
+        A dictionary by annotator, then by the class heard. In each entry, `marks` is how likely
+        the annotator is to mark that class, `other` is the likeliest other class if there is one,
+        and `marks_other` is how likely that is. A class that is never heard alone is left out.
+        None if the layer learns nothing or there are no annotators.
     """
     parameters = list(layer.parameters())
     if not parameters or not annotators:
         return None
-    device, active = parameters[0].device, scores > 0.5
+    device = parameters[0].device
+    active = scores > 0.5
     alone = active.sum(0) == 1
     described: dict[str, Any] = {name: {} for name in annotators}
     for label, heard in enumerate(classes):
         frames = np.flatnonzero(active[label] & alone)
         if not len(frames):
             continue
-        sample = frames[np.linspace(0, len(frames) - 1, FRAMES_PER_CLASS).astype(int)]
-        logits = torch.from_numpy(scores[:, sample].T.copy()).to(device).logit(1e-7)
-        marks = (
-            layer(
-                logits.expand(len(annotators), -1, -1), torch.arange(len(annotators), device=device)
-            )
-            .mean(1)
-            .tolist()
-        )
-        for name, row in zip(annotators, marks, strict=True):
-            other = max(
-                (index for index in range(len(classes)) if index != label),
-                key=row.__getitem__,
-                default=None,
-            )
-            instead = (
-                {}
-                if other is None
-                else {"other": classes[other], "marks_other": round(row[other], 4)}
-            )
-            described[name][heard] = {"marks": round(row[label], 4), **instead}
+        evenly_spaced = np.linspace(0, len(frames) - 1, FRAMES_PER_CLASS).astype(int)
+        sample = scores[:, frames[evenly_spaced]].T.copy()
+        logits = torch.from_numpy(sample).to(device).logit(1e-7)
+        everyone = torch.arange(len(annotators), device=device)
+        probabilities = layer(logits.expand(len(annotators), -1, -1), everyone)
+        for name, marks in zip(annotators, probabilities.mean(1).tolist(), strict=True):
+            described[name][heard] = _describe_marks(marks, label, classes)
     return described
+
+
+def _describe_marks(marks: list[float], label: int, classes: Sequence[str]) -> dict[str, Any]:
+    """One entry, from how likely an annotator is to mark each class where `label` is heard."""
+    entry: dict[str, Any] = {"marks": round(marks[label], 4)}
+    others = [index for index in range(len(classes)) if index != label]
+    if others:
+        likeliest = max(others, key=lambda index: marks[index])
+        entry["other"] = classes[likeliest]
+        entry["marks_other"] = round(marks[likeliest], 4)
+    return entry

@@ -1,4 +1,7 @@
-"""The contracts that a plug-in must keep: shapes, padding, gradients and resuming. Built-in parts keep the same."""
+"""The contracts that a plug-in must keep: shapes, padding, gradients and resuming.
+
+Built-in parts keep the same. Each check runs the part on a small made-up batch.
+"""
 
 import json
 from collections.abc import Callable
@@ -18,25 +21,32 @@ from sedstudy.models.crowd import CROWD
 from sedstudy.models.pooling import POOLING
 from sedstudy.options import Settings, Slot
 
-CLIPS, FRAMES, SHORT_FRAMES = 3, 40, 9
+CLIPS = 3
+FRAMES = 40
+SHORT_FRAMES = 9
+"""The length of the second clip. The rest of its frames are padding."""
 
 
 class _Broken(Exception):
-    pass
+    """A part breaks its contract. The message says how."""
 
 
 def check_contract(slot: Slot, settings: Settings, sizes: Sizes) -> None:
-    """Raises `InputError`, naming the class that `settings` choose for `slot` and what it does wrong."""
+    """Tests the class that `settings` choose for `slot` against that slot's contract.
+
+    Raises:
+        InputError: The class breaks the contract. The message names it and what it does wrong.
+    """
+    check = _CONTRACTS.get(slot.key, _check_loss)
     try:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
-            _CONTRACTS.get(slot.key, _check_loss)(slot, settings, sizes)
+            check(slot, settings, sizes)
     except Exception as error:
-        reason = (
-            str(error)
-            if isinstance(error, _Broken)
-            else f"it raised {type(error).__name__}: {error}"
-        )
+        if isinstance(error, _Broken):
+            reason = str(error)
+        else:
+            reason = f"it raised {type(error).__name__}: {error}"
         raise InputError(
             f"{slot.key}: '{settings[slot.key]}' breaks its contract: {reason}."
         ) from error
@@ -48,36 +58,44 @@ def _require(holds: object, otherwise: str) -> None:
 
 
 def _mask() -> Tensor:
-    return torch.arange(FRAMES) < torch.tensor([FRAMES, SHORT_FRAMES, FRAMES - 1])[:, None]
+    """The made-up batch's (clip, frame) mask, false on padding."""
+    lengths = torch.tensor([FRAMES, SHORT_FRAMES, FRAMES - 1])
+    return torch.arange(FRAMES) < lengths[:, None]
 
 
 def _check_module(
     slot: Slot,
     settings: Settings,
     sizes: Sizes,
+    *,
     call: Callable[..., Tensor],
     inputs: Tensor,
     shape: tuple[int, ...],
     padded: bool,
 ) -> Tensor:
-    """`call(part, inputs)` runs it. With `padded`, the second clip's padding must not reach the output."""
+    """Runs the checks that parts from tensors to tensors share, and returns the part's output.
+
+    Args:
+        call: Runs the part, as `call(part, inputs)`.
+        inputs: The tensor that gradients must reach.
+        shape: The shape that the output must have.
+        padded: Whether to check that the second clip's padding does not reach the output.
+    """
     part = slot.build(settings, sizes)
     leaf = inputs.clone().requires_grad_()
     output = call(part, leaf)
-    _require(
-        tuple(output.shape) == shape, f"its output is shaped {tuple(output.shape)}, not {shape}"
-    )
+    found = tuple(output.shape)
+    _require(found == shape, f"its output is shaped {found}, not {shape}")
     _require(output.isfinite().all(), "its output is not finite")
+
     if output.requires_grad:
         (output * torch.rand_like(output)).sum().backward()
-    gradients = [tensor.grad for tensor in (leaf, *part.parameters()) if tensor.grad is not None]
-    _require(
-        all(gradient.isfinite().all() for gradient in gradients), "its gradients are not finite"
-    )
-    _require(
-        slot is ATTENTION or (leaf.grad is not None and leaf.grad.any()),
-        "no gradient reaches its input",
-    )
+    for tensor in (leaf, *part.parameters()):
+        if tensor.grad is not None:
+            _require(tensor.grad.isfinite().all(), "its gradients are not finite")
+    # An attention may ignore its input, as equal weights do.
+    if slot is not ATTENTION:
+        _require(leaf.grad is not None and leaf.grad.any(), "no gradient reaches its input")
 
     restored = slot.build(settings, sizes)
     restored.load_state_dict(part.state_dict())
@@ -87,45 +105,47 @@ def _check_module(
         outputs.append(call(copy, inputs))
     _require(
         torch.equal(*outputs),
-        "it cannot be resumed. Keep its state in parameters or buffers, and draw from torch's generator",
+        "it cannot be resumed. Keep its state in parameters or buffers, "
+        "and draw from torch's generator",
     )
 
     if padded:
         part.eval()
         noisy = inputs.clone()
-        noisy[1, SHORT_FRAMES * inputs.shape[1] // FRAMES :].uniform_(0.01, 0.99)
+        padding_start = SHORT_FRAMES * inputs.shape[1] // FRAMES
+        noisy[1, padding_start:].uniform_(0.01, 0.99)
+        # Of an output per frame, only the second clip's own frames are compared.
         kept = (1, slice(SHORT_FRAMES)) if len(shape) == 3 else (...,)
-        _require(
-            torch.allclose(call(part, inputs)[kept], call(part, noisy)[kept], atol=1e-5),
-            "padding changes its output",
-        )
+        without_noise = call(part, inputs)[kept]
+        with_noise = call(part, noisy)[kept]
+        _require(torch.allclose(without_noise, with_noise, atol=1e-5), "padding changes its output")
     return output.detach()
 
 
 def _check_probabilities(output: Tensor) -> None:
-    _require(((output >= 0) & (output <= 1 + 1e-6)).all(), "its output is not between 0 and 1")
+    in_range = (output >= 0) & (output <= 1 + 1e-6)
+    _require(in_range.all(), "its output is not between 0 and 1")
 
 
 def _check_network(slot: Slot, settings: Settings, sizes: Sizes) -> None:
     network = slot.build(settings, sizes)
-    _require(
-        all(isinstance(getattr(network, name, None), int) for name in ("width", "time_pool")),
-        "it must set 'width' and 'time_pool'",
-    )
+    for name in ("width", "time_pool"):
+        is_set = isinstance(getattr(network, name, None), int)
+        _require(is_set, "it must set 'width' and 'time_pool'")
     features = torch.rand(CLIPS, FRAMES * network.time_pool, sizes.mels)
     embeddings = torch.randn(CLIPS, FRAMES, sizes.embedding) if sizes.embedding else None
     _check_module(
         slot,
         settings,
         sizes,
-        lambda part, values: part(values, _mask(), embeddings),
-        features,
-        (CLIPS, FRAMES, network.width),
-        True,
+        call=lambda part, values: part(values, _mask(), embeddings),
+        inputs=features,
+        shape=(CLIPS, FRAMES, network.width),
+        padded=True,
     )
-    alone = network.eval()(
-        features[:1, : network.time_pool], None, None if embeddings is None else embeddings[:1, :1]
-    )
+    one_frame = features[:1, : network.time_pool]
+    one_embedding = None if embeddings is None else embeddings[:1, :1]
+    alone = network.eval()(one_frame, None, one_embedding)
     _require(
         alone.shape == (1, 1, network.width),
         f"one frame without a mask gives the shape {tuple(alone.shape)}",
@@ -133,9 +153,14 @@ def _check_network(slot: Slot, settings: Settings, sizes: Sizes) -> None:
 
 
 def _check_attention(slot: Slot, settings: Settings, sizes: Sizes) -> None:
-    hidden, shape = torch.randn(CLIPS, FRAMES, sizes.hidden), (CLIPS, FRAMES, sizes.classes)
     weights = _check_module(
-        slot, settings, sizes, lambda part, values: part(values, _mask()), hidden, shape, True
+        slot,
+        settings,
+        sizes,
+        call=lambda part, values: part(values, _mask()),
+        inputs=torch.randn(CLIPS, FRAMES, sizes.hidden),
+        shape=(CLIPS, FRAMES, sizes.classes),
+        padded=True,
     )
     _require((weights[_mask()] > 0).all(), "its weights are not all positive")
 
@@ -144,24 +169,22 @@ def _check_pooling(slot: Slot, settings: Settings, sizes: Sizes) -> None:
     probabilities, weights = torch.rand(2, CLIPS, FRAMES, sizes.classes) * 0.9 + 0.05
     weights = weights * _mask()[..., None]
     probabilities[1, SHORT_FRAMES:] = 0
-    _check_probabilities(
-        _check_module(
-            slot,
-            settings,
-            sizes,
-            lambda part, values: part(values, weights),
-            probabilities,
-            (CLIPS, sizes.classes),
-            True,
-        )
+    pooled = _check_module(
+        slot,
+        settings,
+        sizes,
+        call=lambda part, values: part(values, weights),
+        inputs=probabilities,
+        shape=(CLIPS, sizes.classes),
+        padded=True,
     )
+    _check_probabilities(pooled)
     part = slot.build(settings, sizes).eval()
     alone = part(probabilities[1:2, :SHORT_FRAMES], weights[1:2, :SHORT_FRAMES])
-    _require(
-        torch.allclose(alone, part(probabilities, weights)[1:2], atol=1e-5),
-        "padding changes its output",
-    )
-    _check_probabilities(part(probabilities[:, :1], weights[:, :1]))
+    in_batch = part(probabilities, weights)[1:2]
+    _require(torch.allclose(alone, in_batch, atol=1e-5), "padding changes its output")
+    of_one_frame = part(probabilities[:, :1], weights[:, :1])
+    _check_probabilities(of_one_frame)
 
 
 def _check_loss(slot: Slot, settings: Settings, sizes: Sizes) -> None:
@@ -173,48 +196,50 @@ def _check_loss(slot: Slot, settings: Settings, sizes: Sizes) -> None:
         slot,
         settings,
         sizes,
-        lambda part, values: part(values, targets.round(), weights),
-        probabilities,
-        (),
-        True,
+        call=lambda part, values: part(values, targets.round(), weights),
+        inputs=probabilities,
+        shape=(),
+        padded=True,
     )
 
 
 def _check_crowd(slot: Slot, settings: Settings, sizes: Sizes) -> None:
-    logits, annotators = (
-        torch.randn(CLIPS, FRAMES, sizes.classes),
-        torch.arange(CLIPS) % sizes.annotators,
+    logits = torch.randn(CLIPS, FRAMES, sizes.classes)
+    annotators = torch.arange(CLIPS) % sizes.annotators
+    probabilities = _check_module(
+        slot,
+        settings,
+        sizes,
+        call=lambda part, values: part(values, annotators),
+        inputs=logits,
+        shape=tuple(logits.shape),
+        padded=False,
     )
-    _check_probabilities(
-        _check_module(
-            slot,
-            settings,
-            sizes,
-            lambda part, values: part(values, annotators),
-            logits,
-            tuple(logits.shape),
-            False,
-        )
+    _check_probabilities(probabilities)
+
+
+def _made_up_batch(sizes: Sizes) -> Batch:
+    """Two strong clips and a weak one."""
+    labels = torch.rand(2, FRAMES, sizes.classes).round() * _mask()[:2, :, None]
+    embeddings = torch.randn(CLIPS, FRAMES, sizes.embedding) if sizes.embedding else None
+    return Batch(
+        decibels=torch.randn(CLIPS, 2 * FRAMES, sizes.mels),
+        embeddings=embeddings,
+        mask=_mask(),
+        padded=True,
+        strong_clips=2,
+        labels=labels,
+        label_clips=torch.arange(2),
+        label_annotators=torch.zeros(2, dtype=torch.int64),
+        label_shares=torch.ones(2),
+        tags=labels[:1, 0],
     )
 
 
 def _check_augmentation(slot: Slot, settings: Settings, sizes: Sizes) -> None:
-    labels = torch.rand(2, FRAMES, sizes.classes).round() * _mask()[:2, :, None]
-    embeddings = torch.randn(CLIPS, FRAMES, sizes.embedding) if sizes.embedding else None
-    pair = torch.arange(2)
-    batch = Batch(
-        torch.randn(CLIPS, 2 * FRAMES, sizes.mels),
-        embeddings,
-        _mask(),
-        True,
-        2,
-        labels,
-        pair,
-        pair * 0,
-        torch.ones(2),
-        labels[:1, 0],
-    )
-    part, restored = slot.build(settings, sizes), slot.build(settings, sizes)
+    batch = _made_up_batch(sizes)
+    part = slot.build(settings, sizes)
+    restored = slot.build(settings, sizes)
     part(batch, np.random.default_rng(0))
     restored.load_state_dict(part.state_dict())
     results = []
@@ -222,19 +247,18 @@ def _check_augmentation(slot: Slot, settings: Settings, sizes: Sizes) -> None:
         torch.manual_seed(1)
         results.append(copy(batch, np.random.default_rng(1)))
     first, second = results
+
     _require(isinstance(first, Batch), "it must return a Batch")
-    same_shapes = all(
-        getattr(first, name).shape == getattr(batch, name).shape
-        for name in ("decibels", "mask", "tags")
+    same_shapes = (
+        first.decibels.shape == batch.decibels.shape
+        and first.mask.shape == batch.mask.shape
+        and first.tags.shape == batch.tags.shape
+        and first.labels.shape == (len(first.label_clips), *batch.labels.shape[1:])
     )
-    _require(
-        same_shapes and first.labels.shape == (len(first.label_clips), *labels.shape[1:]),
-        "it changes the batch's shapes",
-    )
+    _require(same_shapes, "it changes the batch's shapes")
     _require(first.decibels.isfinite().all(), "its features are not finite")
-    _require(
-        not first.labels[~first.mask[first.label_clips]].any(), "it moves labels into the padding"
-    )
+    padding = ~first.mask[first.label_clips]
+    _require(not first.labels[padding].any(), "it moves labels into the padding")
     _require(
         torch.equal(first.decibels, second.decibels),
         "it cannot be resumed. Draw from the generator that it is given",
@@ -242,7 +266,8 @@ def _check_augmentation(slot: Slot, settings: Settings, sizes: Sizes) -> None:
 
 
 def _check_post(slot: Slot, settings: Settings, sizes: Sizes) -> None:
-    processor = slot.build(settings, 0.064)
+    frame_seconds = 0.064
+    processor = slot.build(settings, frame_seconds)
     choices = processor.choices()
     _require(
         choices and json.loads(json.dumps(choices)) == choices,
@@ -255,16 +280,13 @@ def _check_post(slot: Slot, settings: Settings, sizes: Sizes) -> None:
             processed.shape == scores.shape and np.isfinite(processed).all(),
             "its output must be finite and shaped as its input",
         )
-        _require(
-            np.allclose(processor.process(scores[1:2].copy(), tags[1:2], choice), processed[1:2]),
-            "one clip changes another's scores",
-        )
-        _require(
-            processor.process(scores[:, :1].copy(), tags[:, :1], choice).shape == (CLIPS, 1),
-            "it fails on a clip of one frame",
-        )
+        alone = processor.process(scores[1:2].copy(), tags[1:2], choice)
+        _require(np.allclose(alone, processed[1:2]), "one clip changes another's scores")
+        of_one_frame = processor.process(scores[:, :1].copy(), tags[:, :1], choice)
+        _require(of_one_frame.shape == (CLIPS, 1), "it fails on a clip of one frame")
 
 
+# The two slots that are not listed here are losses.
 _CONTRACTS = {
     NETWORK.key: _check_network,
     ATTENTION.key: _check_attention,

@@ -5,21 +5,29 @@ import platform
 
 import torch
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+# glibc's numbers for these parameters of `mallopt`.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_MAX = -4
 
 
 def best_device() -> torch.device:
+    """A GPU if torch finds one, or else the CPU."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def has_bf16(device: torch.device) -> bool:
+    """Whether the device computes in bfloat16 natively, and does not just emulate it."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported()
 
 
 def keep_freed_pages() -> None:
-    """glibc returns large blocks to the system, and faulting them in again can cost as much as the arithmetic."""
+    """Makes this process keep the memory that it frees, if it runs on glibc.
+
+    By default glibc returns large blocks to the system, and faulting them in again can cost as
+    much as the arithmetic.
+    """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)

@@ -8,6 +8,8 @@ from sedstudy.options import option
 
 @dataclass
 class TrainOptions:
+    """The options under `train.`."""
+
     epochs: int = option(200, "Epochs of each trial.", ge=1, le=100_000)
     steps_per_epoch: int | None = option(
         None, "By default an epoch ends when the first source runs out.", ge=1
@@ -32,6 +34,8 @@ class TrainOptions:
 
 @dataclass
 class OptimizerOptions:
+    """The options under `optimizer.`."""
+
     algorithm: Literal["adam", "adamw"] = option("adam", "AdamW decouples the weight decay.")
     lr: float = option(1e-3, "The peak learning rate.", gt=0)
     weight_decay: float = option(0.0, "Crowd layers are exempt.", ge=0)
@@ -43,22 +47,30 @@ class OptimizerOptions:
 
 @dataclass
 class StrongOptions:
+    """The options under `loss.strong.` that every type of loss has."""
+
     weight: float = option(1.0, "The weight of the strong branch.", ge=0)
 
 
 @dataclass
 class WeakOptions:
+    """The options under `loss.weak.` that every type of loss has."""
+
     weight: float = option(1.0, "The weight of the weak branch.", ge=0)
     from_strong: bool = option(False, "Gives strong and crowd clips a weak loss too.")
 
 
 @dataclass
 class ConsistencyOptions:
+    """The options under `loss.consistency.`."""
+
     weight: float = option(2.0, "The weight of the mean teacher's branch after the warm-up.", ge=0)
 
 
 @dataclass
 class EvalOptions:
+    """The options under `eval.`."""
+
     model: Literal["student", "teacher", "average"] = option(
         "student",
         "The weights that are scored and exported. `average` suits a rate that does not decay.",
@@ -66,16 +78,18 @@ class EvalOptions:
     segment: float = option(1.0, "Seconds per segment, for the segment metrics.", ge=0.01, le=3600)
     thresholds: float | Literal["tuned"] = option(
         0.5,
-        "One number, or `tuned` per class on validation, which is the default where an F1 or error rate is "
-        "an objective or `post.type` is not `median`.",
+        "One number, or `tuned` per class on validation, which is the default where an F1 or "
+        "error rate is an objective or `post.type` is not `median`.",
     )
     annotators: Literal["majority", "each"] = option(
         "majority",
-        "Where validation or test clips have several annotators: the truth is their vote, or each in turn.",
+        "Where validation or test clips have several annotators: "
+        "the truth is their vote, or each in turn.",
     )
     every: int = option(
         0,
-        "Also scores every so many epochs, for finer learning curves. 0 scores at rungs and the end.",
+        "Also scores every so many epochs, for finer learning curves. "
+        "0 scores at rungs and the end.",
         ge=0,
     )
 

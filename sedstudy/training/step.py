@@ -30,6 +30,17 @@ BRANCHES = ("strong", "weak", "consistency")
 
 
 class MeanTeacher(torch.nn.Module):
+    """Everything that a trial trains, with the step that trains it.
+
+    Building one seeds torch's generator with `train.seed`.
+
+    Attributes:
+        student: The detector that the optimizer trains.
+        teacher: The student's moving average, which gives the consistency loss its targets. None
+            if it neither teaches nor is scored.
+        average: The student's running average over the whole run. None unless it is scored.
+    """
+
     def __init__(self, settings: Settings, sizes: Sizes, device: torch.device) -> None:
         super().__init__()
         self.recipe = options_from(settings, "train", TrainOptions)
@@ -38,34 +49,30 @@ class MeanTeacher(torch.nn.Module):
         self.weak = options_from(settings, "loss.weak", WeakOptions)
         self.consistency = options_from(settings, "loss.consistency", ConsistencyOptions)
         self.scored_name = options_from(settings, "eval", EvalOptions).model
-        self.bf16 = self.recipe.precision == "bf16" or (
-            self.recipe.precision == "auto" and has_bf16(device)
-        )
+        if self.recipe.precision == "auto":
+            self.bf16 = has_bf16(device)
+        else:
+            self.bf16 = self.recipe.precision == "bf16"
 
         torch.manual_seed(self.recipe.seed)
         self.student = Detector(settings, sizes)
         needs_teacher = self.consistency.weight > 0 or self.scored_name == "teacher"
-        self.teacher = copy.deepcopy(self.student).requires_grad_(False) if needs_teacher else None
-        self.average = (
-            copy.deepcopy(self.student).requires_grad_(False)
-            if self.scored_name == "average"
-            else None
-        )
+        self.teacher = _frozen_copy(self.student) if needs_teacher else None
+        self.average = _frozen_copy(self.student) if self.scored_name == "average" else None
         self.crowd: CrowdLayer = CROWD.build(settings, sizes)
-        self.strong_loss, self.weak_loss = (
-            STRONG_LOSS.build(settings, sizes),
-            WEAK_LOSS.build(settings, sizes),
-        )
-        self.augmentations = torch.nn.ModuleList(
-            part(options_from(settings, prefix, part.Options), sizes)
-            for prefix, part in AUGMENTATIONS.items()
-        )
+        self.strong_loss = STRONG_LOSS.build(settings, sizes)
+        self.weak_loss = WEAK_LOSS.build(settings, sizes)
+        self.augmentations = torch.nn.ModuleList()
+        for prefix, part in AUGMENTATIONS.items():
+            options = options_from(settings, prefix, part.Options)
+            self.augmentations.append(part(options, sizes))
         self.custom_augmentation = CUSTOM_AUGMENTATION.build(settings, sizes)
         self.to(device)
         self.optimizer = self._make_optimizer(device)
 
     @property
     def scored(self) -> Detector:
+        """The detector that `eval.model` chooses for scoring and export."""
         return getattr(self, self.scored_name)
 
     def _make_optimizer(self, device: torch.device) -> torch.optim.Optimizer:
@@ -74,6 +81,7 @@ class MeanTeacher(torch.nn.Module):
             *self.strong_loss.parameters(),
             *self.weak_loss.parameters(),
         ]
+        # A group's `scale` multiplies its learning rate at each step.
         groups: list[dict[str, Any]] = [
             {"params": shared, "weight_decay": self.schedule.weight_decay, "scale": 1.0},
             {
@@ -86,7 +94,17 @@ class MeanTeacher(torch.nn.Module):
         return algorithm(groups, fused=device.type in ("cpu", "cuda"))
 
     def step(self, batch: Batch, random: np.random.Generator, number: int, total: int) -> Tensor:
-        """Trains step `number` of `total`, counted from 1. Returns the weighted loss of each of `BRANCHES`."""
+        """Trains the student on one batch, and then updates the teacher and the average.
+
+        Args:
+            batch: The batch before augmentation.
+            random: The source of the augmentations' draws.
+            number: Which step this is, counted from 1.
+            total: The number of steps in the whole run.
+
+        Returns:
+            The weighted loss of each of `BRANCHES`.
+        """
         ramp, rate = schedule_at(self.schedule, number, total)
         for group in self.optimizer.param_groups:
             group["lr"] = rate * group["scale"]
@@ -107,15 +125,20 @@ class MeanTeacher(torch.nn.Module):
         return losses.detach()
 
     def augment(self, batch: Batch, random: np.random.Generator) -> Batch:
-        # A stream each, so that trials with one seed share the draws of the augmentations that they share.
+        """Applies each built-in augmentation with its probability, and then the custom one."""
+        # Each has its own stream, so that trials with one seed share the draws of the
+        # augmentations that they share.
         *streams, last = random.spawn(len(self.augmentations) + 1)
         for augmentation, stream in zip(self.augmentations, streams, strict=True):
-            if stream.random() < augmentation.options.probability:  # type: ignore[operator, union-attr]
+            options: Any = augmentation.options
+            if stream.random() < options.probability:
                 batch = augmentation(batch, stream)
         return self.custom_augmentation(batch, last)
 
     def losses(self, batch: Batch, ramp: float) -> Tensor:
-        inputs = (batch.decibels, batch.mask if batch.padded else None, batch.embeddings, self.bf16)
+        """The weighted loss of each of `BRANCHES`. `ramp` scales the consistency loss."""
+        mask = batch.mask if batch.padded else None
+        inputs = (batch.decibels, mask, batch.embeddings, self.bf16)
         # The teacher goes first, so that its activations are freed before the student's are kept.
         with torch.no_grad():
             target = None if self.teacher is None else self.teacher(*inputs)
@@ -126,14 +149,8 @@ class MeanTeacher(torch.nn.Module):
         if self.weak.weight > 0 and (len(batch.tags) or self.weak.from_strong):
             weak = self.weak.weight * self._weak_branch(batch, prediction)
         if self.consistency.weight > 0 and target is not None:
-            frames = (
-                (prediction.frames - target.frames).square().mean(2) * batch.mask
-            ).sum() / batch.mask.sum()
-            consistency = (
-                self.consistency.weight
-                * ramp
-                * (frames + (prediction.tags - target.tags).square().mean())
-            )
+            disagreement = _consistency_branch(batch, prediction, target)
+            consistency = self.consistency.weight * ramp * disagreement
         return torch.stack([strong, weak, consistency])
 
     def _strong_branch(self, batch: Batch, prediction: DetectorOutput) -> Tensor:
@@ -141,32 +158,50 @@ class MeanTeacher(torch.nn.Module):
         probabilities = logits.sigmoid()
         if self.crowd.sizes.annotators:
             through_layer = self.crowd(logits, batch.label_annotators.clamp_min(0))
-            probabilities = torch.where(
-                (batch.label_annotators == EXACT)[:, None, None], probabilities, through_layer
-            )
+            is_exact = (batch.label_annotators == EXACT)[:, None, None]
+            probabilities = torch.where(is_exact, probabilities, through_layer)
         weights = batch.mask[batch.label_clips] * batch.label_shares[:, None]
         return self.strong_loss(probabilities, batch.labels, weights[..., None])
 
     def _weak_branch(self, batch: Batch, prediction: DetectorOutput) -> Tensor:
-        tags, targets = prediction.tags[batch.strong_clips :][: len(batch.tags)], batch.tags
+        targets = batch.tags
+        tags = prediction.tags[batch.strong_clips :][: len(targets)]
         shares = tags.new_ones(len(tags))
         if self.weak.from_strong:
             tags = torch.cat([tags, prediction.tags.index_select(0, batch.label_clips)])
             targets = torch.cat([targets, batch.labels.amax(1)])
             # Each clip counts once, or a crowd of ninety would drown the weak clips.
-            per_clip = shares.new_zeros(batch.strong_clips).index_add_(
-                0, batch.label_clips, batch.label_shares
-            )
+            per_clip = shares.new_zeros(batch.strong_clips)
+            per_clip.index_add_(0, batch.label_clips, batch.label_shares)
             shares = torch.cat([shares, batch.label_shares / per_clip[batch.label_clips]])
         return self.weak_loss(tags[:, None], targets[:, None], shares[:, None, None])
 
 
+def _frozen_copy(detector: Detector) -> Detector:
+    return copy.deepcopy(detector).requires_grad_(False)
+
+
+def _consistency_branch(batch: Batch, student: DetectorOutput, teacher: DetectorOutput) -> Tensor:
+    """The mean squared difference of their frames, plus that of their tags."""
+    per_frame = (student.frames - teacher.frames).square().mean(2)
+    frames = (per_frame * batch.mask).sum() / batch.mask.sum()
+    tags = (student.tags - teacher.tags).square().mean()
+    return frames + tags
+
+
 def schedule_at(options: OptimizerOptions, number: int, total: int) -> tuple[float, float]:
-    """The ramp, which rises to 1 over the warm-up, and the learning rate."""
+    """Where the schedule stands at step `number` of `total`, counted from 1.
+
+    Returns:
+        The ramp, which rises to 1 over the warm-up, and the learning rate.
+    """
     warmup = options.warmup * total
-    ramp = math.exp(-5 * (1 - min(number / warmup, 1)) ** 2) if warmup else 1.0
-    decayed = options.decay == "cosine" and number > warmup
-    decay = (
-        (1 + math.cos(math.pi * (number - warmup) / (total - warmup + 1))) / 2 if decayed else 1.0
-    )
+    ramp = 1.0
+    if warmup:
+        warmup_left = 1 - min(number / warmup, 1)
+        ramp = math.exp(-5 * warmup_left**2)
+    decay = 1.0
+    if options.decay == "cosine" and number > warmup:
+        angle = math.pi * (number - warmup) / (total - warmup + 1)
+        decay = (1 + math.cos(angle)) / 2
     return ramp, options.lr * ramp * decay
