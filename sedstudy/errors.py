@@ -17,21 +17,28 @@ class Interrupted(Unfinished):
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known name that is spelt most like `word`, or None if none is close."""
     matches = difflib.get_close_matches(word, list(known), n=1)
     return matches[0] if matches else None
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """The way out of an unknown name: the likely one, or else some of those that exist."""
+    """A sentence to follow an unknown name. It offers the likely one, or lists some that exist."""
     names = list(known)
     match = nearest(word, names)
     return f"Did you mean '{match}'?" if match else f"Known: {some_of(names, 12)}."
 
 
 def some_of(names: Sequence[str], limit: int = 5) -> str:
+    """Lists up to `limit` names for a message, as in "a, b and 3 more"."""
     shown = ", ".join(names[:limit])
-    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
+    if len(names) <= limit:
+        return shown
+    return f"{shown} and {len(names) - limit:,} more"
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """A number with its noun, as in "1 clip" or "1,200 clips". Give `plural` if it is irregular."""
+    if number != 1:
+        noun = plural or f"{noun}s"
+    return f"{number:,} {noun}"

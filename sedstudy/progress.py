@@ -10,15 +10,25 @@ SECONDS_BETWEEN_LINES = 15
 
 
 class Progress:
-    """Plain lines on standard error. Subclass it to show them another way."""
+    """Reports progress as plain lines on standard error. Subclass it to show it another way."""
 
     def note(self, text: str) -> None:
+        """Shows one message."""
         print(text, file=sys.stderr, flush=True)
 
     @contextmanager
     def task(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
-        """Yields a function to call with each amount of work done."""
-        done, last_line = 0, time.monotonic()
+        """Surrounds a piece of work of known size, and reports how far it has come.
+
+        Args:
+            label: What the work is called.
+            total: How many units of work there are.
+
+        Yields:
+            A function to call with the number of units done since its last call.
+        """
+        done = 0
+        last_line = time.monotonic()
 
         def advance(amount: int) -> None:
             nonlocal done, last_line

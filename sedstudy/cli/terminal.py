@@ -1,4 +1,8 @@
-"""Results go to standard output. Progress goes to standard error: live on a terminal, and as plain lines elsewhere."""
+"""Prints what the commands have to say.
+
+Results go to standard output. Progress goes to standard error: live on a terminal, and as plain
+lines elsewhere.
+"""
 
 import json
 import re
@@ -6,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from rich import progress as bars
@@ -25,25 +29,28 @@ ReadStatus = Callable[[], dict[str, Any]]
 
 
 def _console(stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
     # No markup, so that a class named [bold] stays that.
-    on_terminal = (sys.stderr if stderr else sys.stdout).isatty()
     return Console(
         stderr=stderr,
         markup=False,
         highlight=False,
         emoji=False,
-        width=None if on_terminal else UNWRAPPED_WIDTH,
+        width=None if stream.isatty() else UNWRAPPED_WIDTH,
     )
 
 
 def show(renderable: RenderableType) -> None:
+    """Prints a result on standard output, without spaces at the ends of its lines."""
     console = _console()
     with console.capture() as captured:
         console.print(renderable)
-    print(re.sub(r" +$", "", captured.get(), flags=re.MULTILINE), end="", flush=True)
+    text = re.sub(r" +$", "", captured.get(), flags=re.MULTILINE)
+    print(text, end="", flush=True)
 
 
 def note(text: str) -> None:
+    """Prints a message on standard error."""
     print(views.printable(text), file=sys.stderr, flush=True)
 
 
@@ -96,6 +103,7 @@ class _LiveProgress(Progress):
 
 
 def progress() -> Progress:
+    """Chooses how to show progress: live if standard error is a terminal, or else as lines."""
     return _LiveProgress() if sys.stderr.isatty() else _PlainProgress()
 
 
@@ -103,24 +111,32 @@ def _timed_read(read_status: ReadStatus) -> tuple[dict[str, Any], float]:
     """The status, and how long to wait for the next, which is longer for a large study."""
     start = time.thread_time()
     status = read_status()
-    return status, max(
-        SECONDS_BETWEEN_REFRESHES, (time.thread_time() - start) / MAX_SHARE_OF_TIME_READING
-    )
+    spent = time.thread_time() - start
+    return status, max(SECONDS_BETWEEN_REFRESHES, spent / MAX_SHARE_OF_TIME_READING)
 
 
 def watch(read_status: ReadStatus, as_json: bool) -> None:
-    """Until the study is no longer running. As JSON, one object per line."""
-    status, pause, last = read_status(), 0.0, None
-    with (
-        Live(console=_console(), auto_refresh=False, transient=True)
-        if sys.stdout.isatty() and not as_json
-        else nullcontext() as live
-    ):
+    """Shows a study's status until the study is no longer running.
+
+    Args:
+        read_status: Reads the status as it is now.
+        as_json: Whether to print one JSON object per line instead of text.
+    """
+    status = read_status()
+    pause = 0.0
+    last_line = None
+    display: AbstractContextManager[Live | None] = nullcontext()
+    if sys.stdout.isatty() and not as_json:
+        display = Live(console=_console(), auto_refresh=False, transient=True)
+    with display as live:
         while status["state"] == "running":
             if live:
                 live.update(views.live_status(status), refresh=True)
-            elif (line := json.dumps(status) if as_json else views.headline(status)) != last:
-                print(last := line, flush=True)
+            else:
+                line = json.dumps(status) if as_json else views.headline(status)
+                if line != last_line:
+                    print(line, flush=True)
+                    last_line = line
             time.sleep(pause)
             status, pause = _timed_read(read_status)
     if as_json:
