@@ -2,6 +2,7 @@
 
 import json
 import typing
+from collections import defaultdict
 from pathlib import Path
 
 from sedstudy.config.catalogue import options_of
@@ -11,8 +12,10 @@ INTRODUCTION = """# Options
 
 Each can be fixed or searched under `parameters`, or given with `--set`.
 The defaults are the DCASE 2022 Task 4 baseline.
-[Training](training.md) has the formulas. `docs/write_options.py` generates this page from the options' types.
+[Training](training.md) has the formulas. \
+`docs/write_options.py` generates this page from the options' types.
 """
+TABLE_HEADER = "| Option | Default | Takes | Meaning |\n|---|---|---|---|\n"
 SIGNS = {
     "ge": "≥",
     "gt": ">",
@@ -31,47 +34,54 @@ NAMES = {
 
 
 def describe_type(annotation):
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    """Says in words which values a type annotation allows."""
+    origin = typing.get_origin(annotation)
+    arguments = typing.get_args(annotation)
     if origin is typing.Literal:
         return ", ".join(f"`{value}`" for value in arguments)
     if origin is list:
         return f"list of {describe_type(arguments[0])}s"
-    return " or ".join(map(describe_type, arguments)) or NAMES[annotation]
+    if arguments:
+        return " or ".join(map(describe_type, arguments))
+    return NAMES[annotation]
 
 
 def row(option, only=""):
+    """An option's row in the table. `only` goes before its description."""
     bounds = "".join(f", {SIGNS[name]} {value}" for name, value in option.bounds.items())
+    takes = describe_type(option.annotation) + bounds
     default = option.default if isinstance(option.default, str) else json.dumps(option.default)
-    return f"| `{option.name}` | `{default}` | {describe_type(option.annotation)}{bounds} | {only}{option.description} |"
+    return f"| `{option.name}` | `{default}` | {takes} | {only}{option.description} |"
+
+
+def slot_rows(slot):
+    """The row that chooses a slot's type, and then those of its built-in types' options."""
+    types = ", ".join(f"`{name}`" for name in [*slot.built_in, "module:Class"])
+    rows = [f"| `{slot.key}` | `{slot.default}` | {types} | {slot.description} |"]
+    # Types share a row where their options read the same.
+    owners = {}
+    for name, part in slot.built_in.items():
+        for option in options_of(slot.prefix, part.Options).values():
+            _, names = owners.setdefault(row(option), (option, []))
+            names.append(f"`{name}`")
+    for option, names in owners.values():
+        only = f"For {', '.join(names)}. " if len(slot.built_in) > 1 else ""
+        rows.append(row(option, only))
+    return rows
 
 
 def page():
-    rows = [
-        (prefix, row(option))
-        for prefix, section in CATALOGUE.sections.items()
-        for option in options_of(prefix, section).values()
-    ]
+    """The text of options.md, with one table for each first word of the options' names."""
+    tables = defaultdict(list)
+    for prefix, section in CATALOGUE.sections.items():
+        for option in options_of(prefix, section).values():
+            tables[prefix.partition(".")[0]].append(row(option))
     for slot in CATALOGUE.slots:
-        types = ", ".join(f"`{name}`" for name in [*slot.built_in, "module:Class"])
-        rows.append(
-            (slot.key, f"| `{slot.key}` | `{slot.default}` | {types} | {slot.description} |")
-        )
-        owners = {}
-        for name, part in slot.built_in.items():
-            for option in options_of(slot.prefix, part.Options).values():
-                owners.setdefault(row(option), (option, []))[1].append(f"`{name}`")
-        several = len(slot.built_in) > 1
-        rows += [
-            (slot.key, row(option, f"For {', '.join(names)}. " * several))
-            for option, names in owners.values()
-        ]
-    groups = {}
-    for prefix, text in rows:
-        groups.setdefault(prefix.partition(".")[0], []).append(text)
-    header = "| Option | Default | Takes | Meaning |\n|---|---|---|---|\n"
-    return INTRODUCTION + "".join(
-        f"\n## {name}\n\n{header}" + "\n".join(texts) + "\n" for name, texts in groups.items()
-    )
+        tables[slot.key.partition(".")[0]] += slot_rows(slot)
+    text = INTRODUCTION
+    for name, rows in tables.items():
+        text += f"\n## {name}\n\n{TABLE_HEADER}" + "\n".join(rows) + "\n"
+    return text
 
 
 if __name__ == "__main__":
