@@ -1,4 +1,7 @@
-"""The DCASE 2022 baseline's step as anyone would write it: stock layers, fp32, and mels from waveforms at each step."""
+"""The DCASE 2022 baseline's step as anyone would write it.
+
+It uses stock layers and fp32, and computes mels from waveforms at each step.
+"""
 
 import copy
 

@@ -1,4 +1,6 @@
-"""Times the full-size step (48 clips, student and teacher) beside the plain recipe, on the same threads.
+"""Times the full-size step (48 clips, student and teacher) beside the plain recipe.
+
+Both run on the same threads.
 
     python benchmarks/training.py [--json] [--threads N] [--steps N]
 
@@ -27,7 +29,10 @@ CLIPS, FRAMES, CLASSES = 48, 156, 10
 
 
 def median_seconds(step, steps, device):
-    """After two steps of warming up. A GPU is timed over twenty steps at once, so that it may run ahead of the host."""
+    """The median time of a step, after two steps of warming up.
+
+    A GPU is timed over twenty steps at once, so that it may run ahead of the host.
+    """
     seconds, together = [], 20 if device.type == "cuda" else 1
     for number in range(2 + steps):
         start = time.perf_counter()

@@ -1,4 +1,7 @@
-"""These need only torch and numpy: `python -m unittest discover -s tests/cuda` runs them on a bare GPU machine."""
+"""These tests need only torch and numpy.
+
+`python -m unittest discover -s tests/cuda` runs them on a bare GPU machine.
+"""
 
 import copy
 import unittest

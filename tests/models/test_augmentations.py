@@ -1,4 +1,4 @@
-"""In these batches, the first mel of a frame is loud exactly where its label is on, and so is its embedding."""
+"""In these batches, a frame's first mel and embedding are loud exactly where its label is on."""
 
 import numpy as np
 import pytest
