@@ -1,5 +1,7 @@
 """A YAML file whose every value can be traced to its line."""
 
+import functools
+import itertools
 import re
 import warnings
 from collections.abc import Iterable, Sequence
@@ -9,6 +11,7 @@ from typing import Any, TypeVar, get_args
 
 import pydantic
 from ruamel.yaml import YAML, YAMLError, events, nodes
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 
 from sedstudy.errors import InputError, suggestion
@@ -89,8 +92,7 @@ def parse_document(text: str, name: str, scalars_as_text: bool = False) -> Docum
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            _check_limits(text, name)
-            root = _yaml().compose(text)
+            root = _compose_within_limits(text, name)
             places = {} if root is None else _places(root, (), name)
             return Document(name, _yaml(scalars_as_text).load(text), places)
     except InputError:
@@ -116,41 +118,73 @@ def _yaml(scalars_as_text: bool = False) -> YAML:
     return yaml
 
 
-def _check_limits(text: str, name: str) -> None:
-    """Measures the document with its aliases expanded, without expanding them."""
-    total = 0
-    anchored: dict[str, tuple[int, int]] = {}
-    unclosed: list[list[Any]] = []
-    for event in _yaml().parse(text):
-        place = f"{name}, line {event.start_mark.line + 1}"
-        size, depth = 0, 0
+def _compose_within_limits(text: str, name: str) -> nodes.Node | None:
+    yaml = _yaml()
+    yaml.Composer = functools.partial(_LimitedComposer, name)
+    return yaml.compose(text)
+
+
+class _LimitedComposer(Composer):
+    """Builds the library's node graph, and stops at the first value that passes a limit.
+
+    Checking the finished graph would be too late: a megabyte of values takes many seconds to
+    compose, and very deep nesting exhausts Python's stack.
+    """
+
+    def __init__(self, name: str, loader: YAML) -> None:
+        super().__init__(loader)
+        self._name = name
+        self._values = 0
+        self._level = 0
+
+    def compose_node(self, parent: Any, index: Any) -> nodes.Node:
+        """The library calls this for each key, value and alias, in the order of the file."""
+        self._check(self.parser.peek_event())
+        self._level += 1
+        node = super().compose_node(parent, index)
+        self._level -= 1
+        return node
+
+    def _check(self, event: Any) -> None:
+        place = f"{self._name}, line {event.start_mark.line + 1}"
         if isinstance(event, events.AliasEvent):
-            if event.anchor not in anchored or any(
-                anchor == event.anchor for anchor, _, _ in unclosed
-            ):
+            anchored = self.anchors.get(event.anchor)
+            # A node has no end yet if the alias is inside it.
+            if anchored is None or anchored.end_mark is None:
                 raise InputError(
                     f"{place}: the alias *{event.anchor} has no finished anchor before it."
                 )
-            size, depth = anchored[event.anchor]
-        elif isinstance(event, events.ScalarEvent):
-            size = 1
-            anchored[event.anchor] = (1, 0)
-        elif isinstance(event, events.CollectionStartEvent):
-            unclosed.append([event.anchor, total, 0])
-            size = 1
-        elif isinstance(event, events.CollectionEndEvent):
-            anchor, before, inner_depth = unclosed.pop()
-            depth = inner_depth + 1
-            anchored[anchor] = (total - before, depth)
-        total += size
-        if unclosed:
-            unclosed[-1][2] = max(unclosed[-1][2], depth)
-        if total > MAX_VALUES:
+            values, depth = _size_and_depth(anchored)
+        else:
+            values = 1
+            depth = 0 if isinstance(event, events.ScalarEvent) else 1
+        self._values += values
+        if self._values > MAX_VALUES:
             raise InputError(
-                f"{place}: more than the limit of {MAX_VALUES:,} values, counting what aliases repeat."
+                f"{place}: more than the limit of {MAX_VALUES:,} values, "
+                "counting what aliases repeat."
             )
-        if len(unclosed) + depth > MAX_DEPTH:
+        if self._level + depth > MAX_DEPTH:
             raise InputError(f"{place}: nested deeper than the limit of {MAX_DEPTH} levels.")
+
+
+def _size_and_depth(node: nodes.Node) -> tuple[int, int]:
+    """How many values and levels a finished node has, with its aliases expanded.
+
+    Each step of this walk counts toward `MAX_VALUES`, so it is short without a memo.
+    """
+    if isinstance(node, nodes.ScalarNode):
+        return 1, 0
+    children = node.value
+    if isinstance(node, nodes.MappingNode):
+        children = itertools.chain.from_iterable(node.value)
+    size = 1
+    depth = 1
+    for child in children:
+        child_size, child_depth = _size_and_depth(child)
+        size += child_size
+        depth = max(depth, child_depth + 1)
+    return size, depth
 
 
 def _places(node: nodes.Node, keys: Keys, name: str) -> dict[Keys, str]:

@@ -251,6 +251,25 @@ def test_yaml_past_a_limit_is_refused(tmp_path, text, message):
         read(tmp_path, text)
 
 
+@pytest.mark.parametrize(
+    ("within", "past", "message"),
+    [
+        ("a:\n  " + "[" * 19 + "]" * 19, "a:\n  " + "[" * 20 + "]" * 20, "line 2: nested deeper"),
+        (
+            "- &a [" + "1, " * 9998 + "]\n- *a\n- 1",
+            "- &a [" + "1, " * 9999 + "]\n- *a",
+            "line 2: more than the limit",
+        ),
+        ("a: &a 1\nb: *a", "a: &a 1\nb: *b", r"line 2: the alias \*b"),
+    ],
+    ids=["levels", "values", "anchor"],
+)
+def test_a_limit_is_exact_and_its_refusal_names_the_line(within, past, message):
+    parse_document(within, "f")
+    with pytest.raises(InputError, match=message):
+        parse_document(past, "f")
+
+
 def test_a_label_stays_as_it_was_typed():
     assert parse_document("[007, true, 1.10, NA, 2020-01-01]", "f", scalars_as_text=True).value == [
         "007",
