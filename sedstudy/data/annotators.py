@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sedstudy.data.dataset import Clip
-from sedstudy.metrics.events import HOUR, SECOND
+from sedstudy.metrics.events import HOUR, SECOND, Floats
 
 SEGMENT = SECOND // 5
 COVERED_SHARE = 0.3
@@ -55,6 +55,7 @@ class _Tally:
         self.clips, self.time, self.events = np.zeros((3, len(names)))
         self.both, self.either, self.shown, self.missed = np.zeros((4, len(names), classes))
         self.swapped: list[dict[tuple[int, int], float]] = [defaultdict(float) for _ in names]
+        self._rates: dict[tuple[int, int | None], Floats] = {}
 
     def add(self, clip: Clip) -> None:
         present = np.array([self.index[name] for name in clip.annotations])
@@ -105,38 +106,63 @@ class _Tally:
             )
 
     def habits(self, who: int, classes: Sequence[str]) -> list[dict[str, Any]]:
-        """Where this annotator's rate is clearly above the rate of the median other annotator."""
+        """The mistakes that this annotator makes clearly more often than the median other one.
+
+        Call it only after the last `add`, because it keeps the rates that it sorts.
+        """
         habits = []
         for label in np.flatnonzero(self.shown[who] >= MIN_EVENTS).tolist():
-            others = [other for other in np.flatnonzero(self.shown[:, label] >= 1) if other != who]
-            swaps = {
-                other: found for (true, other), found in self.swapped[who].items() if true == label
-            }
-            for instead in [max(swaps, key=swaps.__getitem__), None] if swaps else [None]:
-                counts = {
-                    one: self.missed[one, label]
-                    if instead is None
-                    else self.swapped[one].get((label, instead), 0)
-                    for one in (who, *others)
-                }
-                usual = float(
-                    np.median([counts[other] / self.shown[other, label] for other in others] or [1])
-                )
-                shown = float(self.shown[who, label])
-                rate = float(counts[who] / shown)
+            shown = float(self.shown[who, label])
+            for instead in self._suspected_mistakes(who, label):
+                rate = self._rate(who, label, instead)
+                usual = _median_of_others(self._sorted_rates(label, instead), rate)
                 if _lower_bound(rate, shown) > usual + HABIT_MARGIN:
-                    other_class = None if instead is None else classes[instead]
-                    habits.append(
-                        {
-                            "class": classes[label],
-                            "instead": other_class,
-                            "rate": rate,
-                            "usual": usual,
-                            "events": round(shown),
-                        }
-                    )
+                    habit = {
+                        "class": classes[label],
+                        "instead": None if instead is None else classes[instead],
+                        "rate": rate,
+                        "usual": usual,
+                        "events": round(shown),
+                    }
+                    habits.append(habit)
                     break
         return habits
+
+    def _suspected_mistakes(self, who: int, label: int) -> list[int | None]:
+        """The class that they most often mark in place of `label`, then None for missing it."""
+        swaps = {
+            instead: count for (true, instead), count in self.swapped[who].items() if true == label
+        }
+        if not swaps:
+            return [None]
+        return [max(swaps, key=swaps.__getitem__), None]
+
+    def _rate(self, who: int, label: int, instead: int | None) -> float:
+        """How often they mark `label` as `instead`, or miss it if `instead` is None."""
+        if instead is None:
+            count = self.missed[who, label]
+        else:
+            count = self.swapped[who].get((label, instead), 0)
+        return float(count / self.shown[who, label])
+
+    def _sorted_rates(self, label: int, instead: int | None) -> Floats:
+        """The rate of one mistake, for everyone who was shown an event of the class."""
+        if (label, instead) not in self._rates:
+            everyone = np.flatnonzero(self.shown[:, label] >= 1)
+            rates = [self._rate(who, label, instead) for who in everyone]
+            self._rates[label, instead] = np.sort(rates)
+        return self._rates[label, instead]
+
+
+def _median_of_others(sorted_rates: Floats, own_rate: float) -> float:
+    """The median of the rates once `own_rate` is taken out, or 1 if none is left."""
+    others = len(sorted_rates) - 1
+    if not others:
+        return 1.0
+    middle = np.array([(others - 1) // 2, others // 2])
+    own_position = np.searchsorted(sorted_rates, own_rate)
+    middle[middle >= own_position] += 1
+    return float(sorted_rates[middle].mean())
 
 
 def _lower_bound(rate: float, trials: float) -> float:
