@@ -85,19 +85,58 @@ def _time_before(spans: Spans, times: Ints) -> Ints:
     """How much of the time before each of `times` the spans cover. They share one time line and may overlap."""
     if not spans.size:
         return np.zeros_like(times)
-    offsets = np.maximum.accumulate(spans.offsets)
-    onsets = np.maximum(spans.onsets, np.append(0, offsets[:-1]))
+    onsets, offsets = _trim_overlaps(spans.onsets, spans.offsets)
     begun = np.searchsorted(onsets, times, "right")
     still_to_come = np.where(begun > 0, np.maximum(offsets[begun - 1] - times, 0), 0)
     return np.append(0, np.cumsum(offsets - onsets))[begun] - still_to_come
 
 
+def _trim_overlaps(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """Cuts from each interval what earlier ones cover. They must be in order of their starts."""
+    stops = np.maximum.accumulate(stops)
+    previous_stops = np.append(0, stops)[:-1]
+    return np.maximum(starts, previous_stops), stops
+
+
 def active_segments(spans: Spans, segment: int) -> Ints:
     """A sorted key for each (clip, segment) that the spans touch."""
-    first = spans.onsets // segment
-    return np.unique(
-        _ranges((spans.clips << CLIP_SHIFT) + first, -(-spans.offsets // segment) - first)
-    )
+    runs = SegmentRuns.of(spans, segment)
+    return _ranges(runs.starts, runs.stops - runs.starts)
+
+
+class SegmentRuns(NamedTuple):
+    """Runs of consecutive segments, each from the key in `starts` up to the key in `stops`.
+
+    They are in order and do not overlap. The keys are those of `active_segments`.
+    """
+
+    starts: Ints
+    stops: Ints
+
+    @classmethod
+    def of(cls, spans: Spans, segment: int) -> "SegmentRuns":
+        """The segments that the spans touch, when each is `segment` nanoseconds long."""
+        clip_keys = spans.clips << CLIP_SHIFT
+        first = spans.onsets // segment
+        past_last = -(-spans.offsets // segment)
+        return cls._without_overlap(clip_keys + first, clip_keys + past_last)
+
+    @classmethod
+    def _without_overlap(cls, starts: Ints, stops: Ints) -> "SegmentRuns":
+        order = np.argsort(starts, kind="stable")
+        return cls(*_trim_overlaps(starts[order], stops[order]))
+
+    @property
+    def segment_count(self) -> int:
+        """How many segments the runs hold."""
+        return int((self.stops - self.starts).sum())
+
+    def shared_with(self, other: "SegmentRuns") -> int:
+        """How many segments are in both."""
+        either = self._without_overlap(
+            np.append(self.starts, other.starts), np.append(self.stops, other.stops)
+        )
+        return self.segment_count + other.segment_count - either.segment_count
 
 
 def set_counts(truth: Ints, found: Ints) -> Counts:
@@ -106,7 +145,11 @@ def set_counts(truth: Ints, found: Ints) -> Counts:
 
 
 def segment_counts(truth: Spans, detections: Spans, segment: int) -> Counts:
-    return set_counts(active_segments(truth, segment), active_segments(detections, segment))
+    """Counts segments of `segment` nanoseconds, at a cost that their number does not affect."""
+    true = SegmentRuns.of(truth, segment)
+    found = SegmentRuns.of(detections, segment)
+    hits = true.shared_with(found)
+    return Counts(hits, found.segment_count - hits, true.segment_count - hits)
 
 
 def clip_counts(truth: Spans, detections: Spans) -> Counts:

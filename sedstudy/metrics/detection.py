@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sedstudy.metrics import counting
-from sedstudy.metrics.counting import Counts
-from sedstudy.metrics.events import Events, Floats, Spans, Truth
+from sedstudy.metrics.counting import Counts, SegmentRuns
+from sedstudy.metrics.events import Events, Floats, Ints, Spans, Truth
 from sedstudy.metrics.frames import Frames
 from sedstudy.metrics.names import DETECTION_METRICS, family_and_measure
 
@@ -59,20 +59,26 @@ def score_detections(truth: Truth, detections: Events, segment: int) -> Scores:
 
 
 def _segment_error_rate(truth: Truth, detections: Events, segment: int) -> float:
-    """A miss and a false alarm in one segment are one substitution, so a segment's errors are the larger count."""
-    true = [counting.active_segments(spans, segment) for spans in truth.events]
-    found = [counting.active_segments(spans, segment) for spans in detections]
-    missed = np.concatenate(
-        [np.setdiff1d(a, b, assume_unique=True) for a, b in zip(true, found, strict=True)]
-    )
-    false = np.concatenate(
-        [np.setdiff1d(b, a, assume_unique=True) for a, b in zip(true, found, strict=True)]
-    )
-    keys, index = np.unique(np.concatenate([missed, false]), return_inverse=True)
-    per_segment = [
-        np.bincount(part, minlength=len(keys)) for part in np.split(index, [len(missed)])
-    ]
-    return int(np.maximum(*per_segment).sum()) / sum(map(len, true))
+    """The error rate of all classes together.
+
+    A miss and a false alarm in one segment are one substitution. So a segment's errors are the
+    larger of its numbers of true and of detected classes, less its hits.
+    """
+    true = [SegmentRuns.of(spans, segment) for spans in truth.events]
+    found = [SegmentRuns.of(spans, segment) for spans in detections]
+    hits = sum(runs.shared_with(other) for runs, other in zip(true, found, strict=True))
+    # From one of these keys to the next, no class starts or stops.
+    keys = np.unique(np.concatenate([np.append(runs.starts, runs.stops) for runs in true + found]))
+    larger = np.maximum(_classes_active(true, keys[:-1]), _classes_active(found, keys[:-1]))
+    errors = int(larger @ np.diff(keys)) - hits
+    return errors / sum(runs.segment_count for runs in true)
+
+
+def _classes_active(by_class: Sequence[SegmentRuns], keys: Ints) -> Ints:
+    """How many classes are active in the segment of each key."""
+    starts = np.sort(np.concatenate([runs.starts for runs in by_class]))
+    stops = np.sort(np.concatenate([runs.stops for runs in by_class]))
+    return np.searchsorted(starts, keys, "right") - np.searchsorted(stops, keys, "right")
 
 
 def tune_threshold(
