@@ -43,7 +43,7 @@ def event_counts(truth: Spans, detections: Spans) -> Counts:
     truth_line, found = _on_one_line(truth, detections)
     first = np.searchsorted(found.onsets, truth_line.onsets - COLLAR, "left")
     near = np.searchsorted(found.onsets, truth_line.onsets + COLLAR, "right") - first
-    rows, columns = np.repeat(np.arange(truth.size), near), _ranges(first, near)
+    rows, columns = np.repeat(np.arange(truth.size), near), joined_ranges(first, near)
     gap = np.abs(truth_line.offsets[rows] - found.offsets[columns])
     length = (truth.offsets - truth.onsets)[rows]
     fits = (gap <= COLLAR) | (
@@ -101,7 +101,7 @@ def _trim_overlaps(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
 def active_segments(spans: Spans, segment: int) -> Ints:
     """A sorted key for each (clip, segment) that the spans touch."""
     runs = SegmentRuns.of(spans, segment)
-    return _ranges(runs.starts, runs.stops - runs.starts)
+    return joined_ranges(runs.starts, runs.stops - runs.starts)
 
 
 class SegmentRuns(NamedTuple):
@@ -156,7 +156,8 @@ def clip_counts(truth: Spans, detections: Spans) -> Counts:
     return set_counts(np.unique(truth.clips), np.unique(detections.clips))
 
 
-def _ranges(firsts: Ints, lengths: Ints) -> Ints:
+def joined_ranges(firsts: Ints, lengths: Ints) -> Ints:
+    """`range(first, first + length)` for each first and length, joined into one array."""
     return np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 

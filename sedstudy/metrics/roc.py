@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sedstudy.metrics import counting
+from sedstudy.metrics.cross_triggers import CrossTriggers
 from sedstudy.metrics.events import Events, Floats, Truth
 
 MAX_RATE = 100.0
@@ -81,23 +82,30 @@ def cross_trigger_rates(truth: Truth, scenario: Scenario) -> Floats:
 
 
 def roc_from_operating_points(truth: Truth, points: Sequence[Events], scenario: Scenario) -> Roc:
+    """Builds the curves from a few sets of detections, as psds_eval does.
+
+    Args:
+        truth: What the detections are scored against.
+        points: The detections at each operating point, usually one for each threshold.
+        scenario: The criteria and penalties.
+    """
     cross_rates = cross_trigger_rates(truth, scenario)
+    cross_triggers = CrossTriggers(truth) if cross_rates.any() else None
     per_class = {}
     for label in truth.present:
-        rates, recalls = [], []
+        events = truth.events[label]
+        rates = []
+        recalls = []
         for detections in points:
             hits, rejected = counting.intersect(
-                truth.events[label], detections[label], scenario.dtc, scenario.gtc
+                events, detections[label], scenario.dtc, scenario.gtc
             )
             rate = counting.starting_in_clip(rejected, truth.durations) / truth.hours
-            for other in np.flatnonzero(cross_rates):
-                # Cross-triggers only raise the rate, and past the range it no longer matters.
-                if other != label and rate < MAX_RATE:
-                    rate += (
-                        cross_rates[other]
-                        * counting.covered(rejected, truth.events[other], scenario.cttc).sum()
-                    )
+            # Cross-triggers only raise the rate, and past the range it no longer matters.
+            if cross_triggers is not None and rate < MAX_RATE:
+                triggered = cross_triggers.classes_triggered(rejected, label, scenario.cttc)
+                rate += cross_rates[triggered].sum()
             rates.append(rate)
-            recalls.append(hits / truth.events[label].size)
+            recalls.append(hits / events.size)
         per_class[truth.classes[label]] = Staircase.best_of(np.array(rates), np.array(recalls))
     return Roc.combine(per_class, scenario)
