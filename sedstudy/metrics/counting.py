@@ -17,60 +17,84 @@ OFFSET_COLLAR_SHARE = Fraction(1, 5)
 
 
 class Counts(NamedTuple):
+    """How detections compare with the truth. A ratio divides by 1 where it would divide by 0."""
+
     hits: int
     false_alarms: int
     misses: int
 
     @property
     def f1(self) -> float:
+        """The harmonic mean of precision and recall."""
         return 2 * self.hits / max(2 * self.hits + self.false_alarms + self.misses, 1)
 
     @property
     def precision(self) -> float:
+        """The share of what was detected that is true."""
         return self.hits / max(self.hits + self.false_alarms, 1)
 
     @property
     def recall(self) -> float:
+        """The share of what is true that was detected."""
         return self.hits / max(self.hits + self.misses, 1)
 
     @property
     def er(self) -> float:
+        """The error rate: misses and false alarms, over the size of the truth."""
         return (self.misses + self.false_alarms) / max(self.hits + self.misses, 1)
 
 
 def event_counts(truth: Spans, detections: Spans) -> Counts:
-    """Collar-based, with the best one-to-one matching (Mesaros et al., 2016)."""
-    truth_line, found = _on_one_line(truth, detections)
-    first = np.searchsorted(found.onsets, truth_line.onsets - COLLAR, "left")
-    near = np.searchsorted(found.onsets, truth_line.onsets + COLLAR, "right") - first
-    rows, columns = np.repeat(np.arange(truth.size), near), joined_ranges(first, near)
-    gap = np.abs(truth_line.offsets[rows] - found.offsets[columns])
+    """Counts the events whose onset and offset both match within a collar (Mesaros et al., 2016).
+
+    True events and detections are paired one to one, in the way that gives the most hits.
+    """
+    true, found = _on_one_line(truth, detections)
+    first_near = np.searchsorted(found.onsets, true.onsets - COLLAR, "left")
+    near_counts = np.searchsorted(found.onsets, true.onsets + COLLAR, "right") - first_near
+    # A true event (row) and a detection (column), for each two whose onsets match.
+    rows = np.repeat(np.arange(truth.size), near_counts)
+    columns = joined_ranges(first_near, near_counts)
+    gap = np.abs(true.offsets[rows] - found.offsets[columns])
     length = (truth.offsets - truth.onsets)[rows]
-    fits = (gap <= COLLAR) | (
-        gap * OFFSET_COLLAR_SHARE.denominator <= length * OFFSET_COLLAR_SHARE.numerator
-    )
+    within_share = gap * OFFSET_COLLAR_SHARE.denominator <= length * OFFSET_COLLAR_SHARE.numerator
+    fits = (gap <= COLLAR) | within_share
     hits = 0
     if fits.any():
-        pairs = sparse.csr_matrix(
-            (np.ones(fits.sum()), (rows[fits], columns[fits])), (truth.size, detections.size)
-        )
+        shape = (truth.size, detections.size)
+        pairs = sparse.csr_matrix((np.ones(fits.sum()), (rows[fits], columns[fits])), shape)
         hits = int((maximum_bipartite_matching(pairs) >= 0).sum())
     return Counts(hits, detections.size - hits, truth.size - hits)
 
 
 def intersect(truth: Spans, detections: Spans, dtc: Fraction, gtc: Fraction) -> tuple[int, Spans]:
-    """The number of true events found, and the detections that fail the DTC (Bilen et al., 2020)."""
-    relevant = covered(detections, truth, dtc)
-    return int(covered(truth, detections.where(relevant), gtc).sum()), detections.where(~relevant)
+    """Matches detections with the truth by how much they overlap (Bilen et al., 2020).
+
+    Args:
+        truth: One class's true events.
+        detections: The same class's detections.
+        dtc: The share of a detection that the truth must cover for it to pass.
+        gtc: The share of a true event that passing detections must cover for it to be found.
+
+    Returns:
+        The number of true events found, and the detections that do not pass.
+    """
+    passes = covered(detections, truth, dtc)
+    found = covered(truth, detections.where(passes), gtc)
+    return int(found.sum()), detections.where(~passes)
 
 
 def intersection_counts(truth: Spans, detections: Spans, durations: Ints) -> Counts:
+    """Counts by overlap, with both criteria at one half. `durations` are the clips' lengths."""
     hits, rejected = intersect(truth, detections, Fraction(1, 2), Fraction(1, 2))
     return Counts(hits, starting_in_clip(rejected, durations), truth.size - hits)
 
 
 def starting_in_clip(spans: Spans, durations: Ints) -> int:
-    """As in psds_eval, a detection wholly in the padding is no false alarm."""
+    """Counts the spans that start before their clip ends.
+
+    As in psds_eval, a detection wholly in the padding is no false alarm.
+    """
     return int((spans.onsets < durations[spans.clips]).sum())
 
 
@@ -82,13 +106,17 @@ def covered(spans: Spans, cover: Spans, share: Fraction) -> NDArray[np.bool_]:
 
 
 def _time_before(spans: Spans, times: Ints) -> Ints:
-    """How much of the time before each of `times` the spans cover. They share one time line and may overlap."""
+    """How much of the time before each of `times` the spans cover.
+
+    The spans must share one time line. They may overlap.
+    """
     if not spans.size:
         return np.zeros_like(times)
     onsets, offsets = _trim_overlaps(spans.onsets, spans.offsets)
     begun = np.searchsorted(onsets, times, "right")
     still_to_come = np.where(begun > 0, np.maximum(offsets[begun - 1] - times, 0), 0)
-    return np.append(0, np.cumsum(offsets - onsets))[begun] - still_to_come
+    running_length = np.append(0, np.cumsum(offsets - onsets))
+    return running_length[begun] - still_to_come
 
 
 def _trim_overlaps(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
@@ -99,7 +127,10 @@ def _trim_overlaps(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
 
 
 def active_segments(spans: Spans, segment: int) -> Ints:
-    """A sorted key for each (clip, segment) that the spans touch."""
+    """Lists a sorted key for each segment, of `segment` nanoseconds, that the spans touch.
+
+    A key is `(clip << CLIP_SHIFT) + index of the segment in its clip`.
+    """
     runs = SegmentRuns.of(spans, segment)
     return joined_ranges(runs.starts, runs.stops - runs.starts)
 
@@ -140,6 +171,7 @@ class SegmentRuns(NamedTuple):
 
 
 def set_counts(truth: Ints, found: Ints) -> Counts:
+    """Counts the keys that two arrays do and do not share. Neither may repeat a key."""
     hits = len(np.intersect1d(truth, found, assume_unique=True))
     return Counts(hits, len(found) - hits, len(truth) - hits)
 
@@ -153,26 +185,29 @@ def segment_counts(truth: Spans, detections: Spans, segment: int) -> Counts:
 
 
 def clip_counts(truth: Spans, detections: Spans) -> Counts:
+    """Counts the clips that hold the class, wherever in the clip it is."""
     return set_counts(np.unique(truth.clips), np.unique(detections.clips))
 
 
 def joined_ranges(firsts: Ints, lengths: Ints) -> Ints:
     """`range(first, first + length)` for each first and length, joined into one array."""
-    return np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+    positions = np.cumsum(lengths) - lengths
+    return np.repeat(firsts - positions, lengths) + np.arange(lengths.sum())
 
 
 def _on_one_line(first: Spans, second: Spans) -> tuple[Spans, Spans]:
-    """Lays the clips end to end, further apart than any collar, so that one search serves them all."""
-    room = np.zeros(
-        max(first.clips.max(initial=0), second.clips.max(initial=0)) + 1, dtype=np.int64
-    )
+    """Lays the clips end to end, so that one search serves them all.
+
+    The gap between two clips is wider than any collar.
+    """
+    last_clip = max(first.clips.max(initial=0), second.clips.max(initial=0))
+    room = np.zeros(last_clip + 1, dtype=np.int64)
     for spans in (first, second):
         np.maximum.at(room, spans.clips, spans.offsets + SECOND)
     origins = np.cumsum(room) - room
 
     def shift(spans: Spans) -> Spans:
-        return Spans(
-            spans.clips, spans.onsets + origins[spans.clips], spans.offsets + origins[spans.clips]
-        )
+        origin = origins[spans.clips]
+        return Spans(spans.clips, spans.onsets + origin, spans.offsets + origin)
 
     return shift(first), shift(second)

@@ -16,6 +16,8 @@ THRESHOLD_GRID = np.arange(1, 100) / 100
 
 
 class Scores(NamedTuple):
+    """The value of each detection metric, overall and for each class."""
+
     metrics: dict[str, float]
     per_class: dict[str, dict[str, float]]
     """By metric, then by class."""
@@ -32,22 +34,20 @@ def _count(family: str, truth: Truth, events: Spans, detections: Spans, segment:
 
 
 def score_detections(truth: Truth, detections: Events, segment: int) -> Scores:
-    counts = {
-        family: [
-            _count(family, truth, *pair, segment)
-            for pair in zip(truth.events, detections, strict=True)
+    """Computes all of `DETECTION_METRICS`. `segment` is a segment's length in nanoseconds."""
+    counts = {}
+    for family in ("event", "intersection", "segment", "clip"):
+        counts[family] = [
+            _count(family, truth, events, found, segment)
+            for events, found in zip(truth.events, detections, strict=True)
         ]
-        for family in ("event", "intersection", "segment", "clip")
-    }
     scores = Scores({}, {})
     for name in DETECTION_METRICS:
         family, measure = family_and_measure(name)
         if name == "segment_er_micro":
             scores.metrics[name] = _segment_error_rate(truth, detections, segment)
         elif name.endswith("_micro"):
-            scores.metrics[name] = getattr(
-                Counts(*map(sum, zip(*counts[family], strict=True))), measure
-            )
+            scores.metrics[name] = getattr(_pooled(counts[family]), measure)
         else:
             values = {
                 truth.classes[label]: getattr(counts[family][label], measure)
@@ -56,6 +56,14 @@ def score_detections(truth: Truth, detections: Events, segment: int) -> Scores:
             scores.per_class[name] = values
             scores.metrics[name] = sum(values.values()) / len(values)
     return scores
+
+
+def _pooled(by_class: Sequence[Counts]) -> Counts:
+    return Counts(
+        hits=sum(counts.hits for counts in by_class),
+        false_alarms=sum(counts.false_alarms for counts in by_class),
+        misses=sum(counts.misses for counts in by_class),
+    )
 
 
 def _segment_error_rate(truth: Truth, detections: Events, segment: int) -> float:
@@ -84,16 +92,22 @@ def _classes_active(by_class: Sequence[SegmentRuns], keys: Ints) -> Ints:
 def tune_threshold(
     metric: str, truth: Truth, label: int, frames: Frames, scores: Floats, segment: int
 ) -> float:
-    """The class's best threshold for `metric`."""
+    """Finds the threshold of `THRESHOLD_GRID` that is best for one class.
+
+    Args:
+        metric: The F1 or error rate to tune for.
+        truth: What the detections are scored against.
+        label: The class. If it has no true event, the threshold is 0.5.
+        frames: Where the scores lie in time.
+        scores: The class's score in each frame.
+        segment: A segment's length in nanoseconds.
+    """
     events = truth.events[label]
     if not events.size:
         return 0.5
-    merits = np.array(
-        [
-            _merit(metric, truth, events, frames.detect(scores, level), segment)
-            for level in THRESHOLD_GRID
-        ]
-    )
+    merits = np.zeros(len(THRESHOLD_GRID))
+    for index, threshold in enumerate(THRESHOLD_GRID):
+        merits[index] = _merit(metric, truth, events, frames.detect(scores, threshold), segment)
     best = np.flatnonzero(merits == merits.max())
     # The middle of a tie is the least likely to fall off its edge on other data.
     return float(THRESHOLD_GRID[best[len(best) // 2]])
@@ -108,24 +122,24 @@ def best_merits(
     segment: int,
     subsets: Sequence[NDArray[np.bool_]],
 ) -> list[float]:
-    """On each subset of the clips, the class's merit at the best of a few thresholds."""
-    events, candidates = (
-        truth.events[label],
-        [frames.detect(scores, level) for level in THRESHOLD_GRID[9::10]],
-    )
-    return [
-        max(
-            _merit(
-                metric,
-                truth,
-                events.where(among[events.clips]),
-                found.where(among[found.clips]),
-                segment,
-            )
-            for found in candidates
-        )
-        for among in subsets
-    ]
+    """Rates one class's scores on each subset of the clips, at the best of a few thresholds.
+
+    Each of `subsets` is a mask over the clips. The other arguments are as in `tune_threshold`.
+
+    Returns:
+        For each subset, the F1 or the negated error rate, so that more is always better.
+    """
+    events = truth.events[label]
+    candidates = [frames.detect(scores, threshold) for threshold in THRESHOLD_GRID[9::10]]
+    best = []
+    for among in subsets:
+        true = events.where(among[events.clips])
+        merits = []
+        for detections in candidates:
+            found = detections.where(among[detections.clips])
+            merits.append(_merit(metric, truth, true, found, segment))
+        best.append(max(merits))
+    return best
 
 
 def _merit(metric: str, truth: Truth, events: Spans, detections: Spans, segment: int) -> float:

@@ -8,26 +8,31 @@ import numpy as np
 
 from sedstudy.metrics.detection import score_detections
 from sedstudy.metrics.events import Events, Truth, ticks
-from sedstudy.metrics.roc import MAX_RATE, SCENARIOS, Roc, roc_from_operating_points
+from sedstudy.metrics.roc import MAX_RATE, SCENARIOS, Roc, Staircase, roc_from_operating_points
 
 
 @dataclass
 class Evaluation:
+    """The metrics of one system. It starts empty, and each `add_` method fills in a part."""
+
     metrics: dict[str, float] = field(default_factory=dict)
     per_class: dict[str, dict[str, float]] = field(default_factory=dict)
     """By metric, then by class. A class's PSDS is the area under its own curve."""
     curves: dict[str, Roc] = field(default_factory=dict)
 
     def add_detections(self, truth: Truth, detections: Events, segment_seconds: float) -> None:
+        """Adds the F1s, error rates, precisions and recalls of one set of detections."""
         scores = score_detections(truth, detections, ticks(segment_seconds))
         self.metrics |= scores.metrics
         self.per_class |= scores.per_class
 
     def add_operating_points(self, truth: Truth, points: Sequence[Events]) -> None:
+        """Adds PSDS1 and PSDS2, from the detections at each of several thresholds."""
         for name, scenario in SCENARIOS.items():
             self.add_roc(name, roc_from_operating_points(truth, points, scenario))
 
     def add_roc(self, name: str, roc: Roc) -> None:
+        """Adds the curves of the PSDS called `name`, and their areas as its values."""
         self.curves[name] = roc
         self.metrics[name] = roc.overall.area
         self.per_class[name] = {label: curve.area for label, curve in roc.per_class.items()}
@@ -35,13 +40,12 @@ class Evaluation:
     def sampled_curves(self) -> dict[str, Any]:
         """The curves at each whole number of false positives an hour, for storing and drawing."""
         rates = np.arange(MAX_RATE + 1)
-        return {
-            name: {
-                "overall": roc.overall.at(rates).round(4).tolist(),
-                "per_class": {
-                    label: curve.at(rates).round(4).tolist()
-                    for label, curve in roc.per_class.items()
-                },
-            }
-            for name, roc in self.curves.items()
-        }
+
+        def sample(curve: Staircase) -> list[float]:
+            return curve.at(rates).round(4).tolist()
+
+        sampled = {}
+        for name, roc in self.curves.items():
+            per_class = {label: sample(curve) for label, curve in roc.per_class.items()}
+            sampled[name] = {"overall": sample(roc.overall), "per_class": per_class}
+        return sampled

@@ -19,6 +19,7 @@ Floats = NDArray[np.floating[Any]]
 
 
 def ticks(seconds: float) -> int:
+    """Converts seconds to whole nanoseconds."""
     return round(seconds * SECOND)
 
 
@@ -31,24 +32,35 @@ class Spans(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The number of events."""
         return len(self.clips)
 
     @classmethod
     def of(cls, rows: Iterable[tuple[int, int, int]]) -> "Spans":
-        return cls(*np.array(sorted(rows), dtype=np.int64).reshape(-1, 3).T.copy())
+        """Builds spans from (clip, onset, offset) rows in any order."""
+        table = np.array(sorted(rows), dtype=np.int64).reshape(-1, 3)
+        clips, onsets, offsets = table.T.copy()
+        return cls(clips, onsets, offsets)
 
     def where(self, keep: NDArray[np.bool_]) -> "Spans":
+        """The events for which `keep` is true."""
         return Spans(self.clips[keep], self.onsets[keep], self.offsets[keep])
 
     def merged(self) -> "Spans":
-        """Events that overlap or touch become one."""
-        rows: list[list[int]] = []
-        for clip, onset, offset in zip(*(column.tolist() for column in self), strict=True):
-            if rows and rows[-1][0] == clip and onset <= rows[-1][2]:
-                rows[-1][2] = max(rows[-1][2], offset)
-            else:
-                rows.append([clip, onset, offset])
-        return Spans.of((clip, onset, offset) for clip, onset, offset in rows)
+        """The same events, with those that overlap or touch joined into one."""
+        rows: list[tuple[int, int, int]] = []
+        for clip, onset, offset in _rows(self):
+            if rows:
+                last_clip, last_onset, last_offset = rows[-1]
+                if clip == last_clip and onset <= last_offset:
+                    rows[-1] = (clip, last_onset, max(last_offset, offset))
+                    continue
+            rows.append((clip, onset, offset))
+        return Spans.of(rows)
+
+
+def _rows(spans: Spans) -> Iterable[tuple[int, int, int]]:
+    return zip(spans.clips.tolist(), spans.onsets.tolist(), spans.offsets.tolist(), strict=True)
 
 
 Events = list[Spans]
@@ -56,7 +68,7 @@ Events = list[Spans]
 
 
 def events_from_rows(rows: Iterable[tuple[int, int, int, int]], class_count: int) -> Events:
-    """From (clip, onset, offset, class) rows. Events of no length are left out."""
+    """Groups (clip, onset, offset, class) rows by class. Events of no length are left out."""
     by_class: list[list[tuple[int, int, int]]] = [[] for _ in range(class_count)]
     for clip, onset, offset, label in rows:
         if offset > onset:
@@ -65,15 +77,25 @@ def events_from_rows(rows: Iterable[tuple[int, int, int, int]], class_count: int
 
 
 def rows_of(events: Events) -> list[tuple[int, int, int, int]]:
-    return sorted(
-        (clip, onset, offset, label)
-        for label, spans in enumerate(events)
-        for clip, onset, offset in zip(*(column.tolist() for column in spans), strict=True)
-    )
+    """Lists the events of all classes as sorted (clip, onset, offset, class) rows."""
+    rows = []
+    for label, spans in enumerate(events):
+        for clip, onset, offset in _rows(spans):
+            rows.append((clip, onset, offset, label))
+    return sorted(rows)
 
 
 @dataclass(frozen=True)
 class Truth:
+    """The reference annotation of a set of clips.
+
+    Attributes:
+        clips: The clips' names. Events refer to a clip by its index here.
+        durations: Each clip's length in nanoseconds.
+        classes: The classes' names. A `label` is an index into them.
+        as_written: The events before merging. Metrics use `events` instead.
+    """
+
     clips: Sequence[str]
     durations: Ints
     classes: Sequence[str]
@@ -81,45 +103,44 @@ class Truth:
 
     @functools.cached_property
     def events(self) -> Events:
+        """The true events, with those of one class that overlap or touch merged."""
         return [spans.merged() for spans in self.as_written]
 
     @property
     def merged_count(self) -> int:
-        return sum(
-            before.size - after.size
-            for before, after in zip(self.as_written, self.events, strict=True)
-        )
+        """How many events disappear in merging."""
+        before = sum(spans.size for spans in self.as_written)
+        after = sum(spans.size for spans in self.events)
+        return before - after
 
     @functools.cached_property
     def present(self) -> list[int]:
-        """The classes that means are taken over."""
+        """The classes that have a true event. Means over classes are taken over these."""
         return [label for label, spans in enumerate(self.events) if spans.size]
 
     @functools.cached_property
     def hours(self) -> float:
+        """The total length of the clips."""
         return float(self.durations.sum(dtype=np.float64)) / HOUR
 
     @functools.cached_property
     def class_hours(self) -> Floats:
-        return np.array(
-            [(spans.offsets - spans.onsets).sum(dtype=np.float64) / HOUR for spans in self.events]
-        )
+        """The total length of each class's events."""
+        lengths = [spans.offsets - spans.onsets for spans in self.events]
+        return np.array([of_class.sum(dtype=np.float64) / HOUR for of_class in lengths])
 
     def to_json(self) -> dict[str, Any]:
-        durations, events = self.durations.tolist(), rows_of(self.as_written)
+        """The truth as plain lists, for storing."""
         return {
             "clips": list(self.clips),
-            "nanoseconds": durations,
+            "nanoseconds": self.durations.tolist(),
             "classes": list(self.classes),
-            "events": events,
+            "events": rows_of(self.as_written),
         }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Truth":
+        """Reads back what `to_json` gave."""
         events = events_from_rows(stored["events"], len(stored["classes"]))
-        return cls(
-            stored["clips"],
-            np.array(stored["nanoseconds"], dtype=np.int64),
-            stored["classes"],
-            events,
-        )
+        durations = np.array(stored["nanoseconds"], dtype=np.int64)
+        return cls(stored["clips"], durations, stored["classes"], events)

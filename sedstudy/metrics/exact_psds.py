@@ -11,28 +11,32 @@ from sedstudy.metrics.sweep import Changes
 
 
 class ExactPsds:
-    """Prepares the truth once, for any number of scorings on the same frames."""
+    """Computes PSDS over all thresholds. It prepares the truth once, for any number of scorings."""
 
     def __init__(self, truth: Truth, frames: Frames) -> None:
         self.truth = truth
         self._layout = _lay_out(truth, frames)
         size = frames.starts[-1] + 1
         self._buffers = Changes(
-            np.empty(size), np.empty(size), np.empty(size, np.int64), np.empty(size, np.int64)
+            scores=np.empty(size),
+            costs=np.empty(size),
+            hits=np.empty(size, np.int64),
+            clips=np.empty(size, np.int64),
         )
 
     def roc(self, values: Floats, scenario: Scenario) -> Roc:
-        """`values` is (class, frame)."""
-        curves = {
-            self.truth.classes[label]: self.curve(
-                label, self.changes(label, values[label], scenario)
-            )
-            for label in self.truth.present
-        }
+        """The PSD-ROC of `values`, which are scores with the shape (class, frame)."""
+        curves = {}
+        for label in self.truth.present:
+            changes = self.changes(label, values[label], scenario)
+            curves[self.truth.classes[label]] = self.curve(label, changes)
         return Roc.combine(curves, scenario)
 
     def changes(self, label: int, scores: Floats, scenario: Scenario) -> Changes:
-        """Valid until the next call, which reuses their memory."""
+        """Finds the scores at which one class's hits or false alarms change.
+
+        The result is valid only until the next call, which reuses its memory.
+        """
         tenths = (int(scenario.dtc * 10), int(scenario.gtc * 10), int(scenario.cttc * 10))
         cross_costs = cross_trigger_rates(self.truth, scenario) * self.truth.hours
         scores = np.ascontiguousarray(scores, dtype=np.float64)
@@ -45,37 +49,41 @@ class ExactPsds:
         self, label: int, changes: Changes, among: NDArray[np.bool_] | None = None
     ) -> Staircase:
         """The class's curve on all clips, or on those that `among` marks."""
-        among = np.ones(len(self.truth.clips), dtype=bool) if among is None else among
+        if among is None:
+            among = np.ones(len(self.truth.clips), dtype=bool)
         hours = self.truth.durations[among].sum(dtype=np.float64) / HOUR
-        events = max(int(among[self.truth.events[label].clips].sum()), 1)
+        event_clips = self.truth.events[label].clips
+        event_count = max(int(among[event_clips].sum()), 1)
         if not len(changes.scores):
             return Staircase.best_of(np.zeros(0), np.zeros(0))
         scores, costs, hits = sweep.worth_sorting(changes, among, MAX_RATE * hours)
         order = np.argsort(-scores)
         last_of_equals = np.diff(scores[order], append=-np.inf) != 0
         rates = np.maximum(costs[order].cumsum()[last_of_equals], 0) / hours
-        return Staircase.best_of(rates, hits[order].cumsum()[last_of_equals] / events)
+        recalls = hits[order].cumsum()[last_of_equals] / event_count
+        return Staircase.best_of(rates, recalls)
 
 
 def _lay_out(truth: Truth, frames: Frames) -> sweep.Layout:
-    clips, onsets, offsets = (np.concatenate(column) for column in zip(*truth.events, strict=True))
-    labels = np.repeat(np.arange(len(truth.classes)), [spans.size for spans in truth.events])
+    class_count = len(truth.classes)
+    clips, onsets, offsets = np.concatenate(truth.events, axis=1)
+    labels = np.repeat(np.arange(class_count), [spans.size for spans in truth.events])
     order = np.argsort(clips, kind="stable")
-    pairs, first_event = np.unique(
-        clips[order] * len(truth.classes) + labels[order], return_index=True
-    )
-    pair_clip, pair_class = np.divmod(pairs, len(truth.classes))
-    first_coverage = np.append(0, np.cumsum(np.diff(frames.starts)[pair_clip] + 1))
+    pair_codes = clips[order] * class_count + labels[order]
+    pairs, first_event = np.unique(pair_codes, return_index=True)
+    pair_clip, pair_class = np.divmod(pairs, class_count)
+    edge_counts = np.diff(frames.starts)[pair_clip] + 1
+    first_coverage = np.append(0, np.cumsum(edge_counts))
     layout = sweep.Layout(
-        frames.starts,
-        frames.edges,
-        np.searchsorted(pair_clip, np.arange(len(frames.starts))),
-        pair_class,
-        np.append(first_event, len(order)),
-        onsets[order],
-        offsets[order],
-        first_coverage,
-        np.empty(first_coverage[-1], np.int64),
+        starts=frames.starts,
+        edges=frames.edges,
+        first_pair=np.searchsorted(pair_clip, np.arange(len(frames.starts))),
+        pair_class=pair_class,
+        first_event=np.append(first_event, len(order)),
+        onsets=onsets[order],
+        offsets=offsets[order],
+        first_coverage=first_coverage,
+        coverage=np.empty(first_coverage[-1], np.int64),
     )
     sweep.fill_coverage(layout)
     return layout

@@ -11,7 +11,10 @@ from sedstudy.metrics.events import Events, Floats, Ints, Spans, ticks
 
 
 def above(scores: Floats, threshold: float) -> NDArray[np.bool_]:
-    """In float64, so that float32 scores detect the same after a trip through text."""
+    """Marks the scores that exceed the threshold.
+
+    It compares in float64, so that float32 scores detect the same after a trip through text.
+    """
     return scores > np.float64(threshold)
 
 
@@ -26,22 +29,33 @@ class Frames:
 
     @classmethod
     def from_edges(cls, edges: Sequence[Ints]) -> "Frames":
-        return cls(np.cumsum([0, *(len(clip) - 1 for clip in edges)]), np.concatenate(edges))
+        """Builds the frames from each clip's frame boundaries, in nanoseconds."""
+        counts = [len(clip_edges) - 1 for clip_edges in edges]
+        return cls(np.cumsum([0, *counts]), np.concatenate(edges))
 
     @classmethod
     def regular(
         cls, counts: Sequence[int], frame_seconds: float, durations: Sequence[int]
     ) -> "Frames":
-        """Frames of one length, but for each clip's last, which ends where the clip does."""
+        """Builds frames of one length, except that each clip's last ends where the clip does.
+
+        Args:
+            counts: Each clip's number of frames.
+            frame_seconds: The length of a frame.
+            durations: Each clip's length in nanoseconds.
+        """
         onsets = np.rint(np.arange(max(counts)) * frame_seconds * ticks(1)).astype(np.int64)
-        return cls.from_edges(
-            [np.append(onsets[:count], end) for count, end in zip(counts, durations, strict=True)]
-        )
+        edges = [
+            np.append(onsets[:count], end) for count, end in zip(counts, durations, strict=True)
+        ]
+        return cls.from_edges(edges)
 
     def edges_of(self, clip: int) -> Ints:
+        """One clip's frame boundaries, in nanoseconds."""
         return self.edges[self.starts[clip] + clip : self.starts[clip + 1] + clip + 1]
 
     def indexes_of(self, clips: Sequence[int] | Ints) -> Ints:
+        """The indexes of these clips' frames, clip after clip."""
         return np.concatenate(
             [np.arange(self.starts[clip], self.starts[clip + 1]) for clip in clips]
         )
@@ -55,6 +69,7 @@ class Frames:
 
     @functools.cached_property
     def clip_of_frame(self) -> Ints:
+        """For each frame, the index of its clip."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
     def detect(self, scores: Floats, threshold: float) -> Spans:
@@ -62,29 +77,31 @@ class Frames:
         return self.runs(above(scores, threshold))
 
     def runs(self, active: NDArray[np.bool_]) -> Spans:
+        """Makes an event of each run of active frames. A run ends at its clip's end."""
         continues = np.zeros(len(active) + 1, dtype=bool)
         continues[1:-1] = active[1:] & active[:-1]
         continues[self.starts] = False
-        first, last = (
-            np.flatnonzero(active & ~continues[:-1]),
-            np.flatnonzero(active & ~continues[1:]),
-        )
+        first = np.flatnonzero(active & ~continues[:-1])
+        last = np.flatnonzero(active & ~continues[1:])
         clips = self.clip_of_frame[first]
         return Spans(clips, self.edges[first + clips], self.edges[last + clips + 1])
 
 
 @dataclass(frozen=True)
 class FrameScores:
+    """A system's score for each class in each frame of many clips."""
+
     frames: Frames
     values: Floats
-    """(class, frame)"""
+    """Its shape is (class, frame)."""
 
     def detect(self, thresholds: Sequence[float]) -> Events:
+        """The detections of all classes, given one threshold for each class."""
         return [
             self.frames.detect(row, threshold)
             for row, threshold in zip(self.values, thresholds, strict=True)
         ]
 
     def of_clip(self, clip: int) -> Floats:
-        """(frame, class)"""
+        """One clip's scores, with the shape (frame, class)."""
         return self.values[:, self.frames.starts[clip] : self.frames.starts[clip + 1]].T

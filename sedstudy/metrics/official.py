@@ -1,7 +1,8 @@
 """psds_eval and sed_eval as a second opinion.
 
-Where they differ from us, our rules are applied to their input or their per-class output one after another. A rule
-explains a difference only if that makes them give our value. Whatever is left is a fault.
+Where they differ from us, our rules are applied to their input or their per-class output one after
+another. A rule explains a difference only if that makes them give our value. Whatever is left is a
+fault.
 """
 
 import math
@@ -38,6 +39,8 @@ Rules = frozenset[str]
 
 @dataclass(frozen=True)
 class Opinion:
+    """One metric by our count and by the official tool's, and why they differ if they do."""
+
     metric: str
     ours: float
     official: float | None
@@ -48,21 +51,30 @@ class Opinion:
 
 
 def operating_points(scores: FrameScores) -> list[Events]:
-    return [scores.detect([threshold] * len(scores.values)) for threshold in OPERATING_THRESHOLDS]
+    """The detections at each of `OPERATING_THRESHOLDS`, which is the input that psds_eval takes."""
+    class_count = len(scores.values)
+    return [scores.detect([threshold] * class_count) for threshold in OPERATING_THRESHOLDS]
 
 
 def second_opinion(
     truth: Truth, points: Sequence[Events], detections: Events | None, segment: float
 ) -> list[Opinion]:
-    """PSDS on `points`, if there are any, and the other metrics on `detections`."""
-    ours, opinions = Evaluation(), []
+    """Compares each of our metrics with the official tool's value.
+
+    Args:
+        truth: What the detections are scored against.
+        points: The detections at several thresholds. If there are none, PSDS is left out.
+        detections: The detections for the other metrics. If None, those are left out.
+        segment: A segment's length in seconds.
+    """
+    ours = Evaluation()
+    opinions = []
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         if points:
             ours.add_operating_points(truth, points)
             for name in SCENARIOS:
-                opinions += _compare(
-                    ours, [name], truth, points, partial(_psds, name, truth, points)
-                )
+                tool = partial(_psds, name, truth, points)
+                opinions += _compare(ours, [name], truth, points, tool)
         if detections is not None:
             ours.add_detections(truth, detections, segment)
             tool = partial(_intersection_f1, truth, detections)
@@ -81,49 +93,64 @@ def _compare(
     points: Sequence[Events],
     tool: Callable[[Rules], dict[str, float]],
 ) -> list[Opinion]:
-    def unchecked(reason: str) -> list[Opinion]:
-        return [Opinion(name, ours.metrics[name], None, "unchecked", [reason]) for name in names]
+    """Runs `tool` as it is, then with more and more of our rules, until it gives our values."""
+    obstacle = _why_unchecked(names[0], truth, points)
+    if obstacle:
+        return [Opinion(name, ours.metrics[name], None, "unchecked", [obstacle]) for name in names]
 
-    per_clip = (
-        np.bincount(np.concatenate([spans.clips for spans in (*events, *truth.events)]))
-        for events in points
-    )
-    if max(int(counts @ counts) for counts in per_clip) > MAX_PAIRS:
-        return unchecked("too many events per clip for the official tool")
-    by_psds_eval = names[0].startswith(("psds", "intersection"))
-    if by_psds_eval and any(_overlap(events) for events in points):
-        return unchecked("psds_eval does not take detections of one class that overlap")
-
-    applicable = {
-        "merged": truth.merged_count > 0,
-        "one_class": len(truth.present) == 1 and names[0] in SCENARIOS,
-        "absent": len(truth.present) < len(truth.classes) and not by_psds_eval,
-        "undetected": names[0] not in SCENARIOS,
-        "decimal": True,
-    }
     rules: Rules = frozenset()
     as_is = tool(rules)
-    latest, reasons = dict(as_is), {name: list[str]() for name in names}
-    for rule in filter(applicable.get, RULES):
-        if unsettled := [name for name in names if not _same(latest[name], ours.metrics[name])]:
-            values = tool(rules := rules | {rule})
-            for name in unsettled:
-                reasons[name] += [] if _same(values[name], latest[name]) else [RULES[rule]]
-                latest[name] = values[name]
-    return [
-        Opinion(
-            name,
-            ours.metrics[name],
-            as_is[name] if math.isfinite(as_is[name]) else None,
-            "fault"
-            if not _same(latest[name], ours.metrics[name])
-            else "explained"
-            if reasons[name]
-            else "agrees",
-            reasons[name],
-        )
-        for name in names
-    ]
+    latest = dict(as_is)
+    reasons: dict[str, list[str]] = {name: [] for name in names}
+    for rule in _applicable_rules(names[0], truth):
+        unsettled = [name for name in names if not _same(latest[name], ours.metrics[name])]
+        if not unsettled:
+            break
+        rules |= {rule}
+        values = tool(rules)
+        for name in unsettled:
+            if not _same(values[name], latest[name]):
+                reasons[name].append(RULES[rule])
+            latest[name] = values[name]
+
+    opinions = []
+    for name in names:
+        if not _same(latest[name], ours.metrics[name]):
+            status = "fault"
+        elif reasons[name]:
+            status = "explained"
+        else:
+            status = "agrees"
+        official = as_is[name] if math.isfinite(as_is[name]) else None
+        opinions.append(Opinion(name, ours.metrics[name], official, status, reasons[name]))
+    return opinions
+
+
+def _by_psds_eval(metric: str) -> bool:
+    return metric.startswith(("psds", "intersection"))
+
+
+def _why_unchecked(metric: str, truth: Truth, points: Sequence[Events]) -> str | None:
+    """The reason why the official tool cannot be run on this input, if there is one."""
+    for events in points:
+        clips = np.concatenate([spans.clips for spans in (*events, *truth.events)])
+        per_clip = np.bincount(clips)
+        if int(per_clip @ per_clip) > MAX_PAIRS:
+            return "too many events per clip for the official tool"
+    if _by_psds_eval(metric) and any(_overlap(events) for events in points):
+        return "psds_eval does not take detections of one class that overlap"
+    return None
+
+
+def _applicable_rules(metric: str, truth: Truth) -> list[str]:
+    applicable = {
+        "merged": truth.merged_count > 0,
+        "one_class": len(truth.present) == 1 and metric in SCENARIOS,
+        "absent": len(truth.present) < len(truth.classes) and not _by_psds_eval(metric),
+        "undetected": metric not in SCENARIOS,
+        "decimal": True,
+    }
+    return [rule for rule in RULES if applicable[rule]]
 
 
 def _same(first: float, second: float) -> bool:
@@ -131,10 +158,12 @@ def _same(first: float, second: float) -> bool:
 
 
 def _overlap(events: Events) -> bool:
-    return any(
-        ((spans.clips[1:] == spans.clips[:-1]) & (spans.onsets[1:] < spans.offsets[:-1])).any()
-        for spans in events
-    )
+    for spans in events:
+        same_clip = spans.clips[1:] == spans.clips[:-1]
+        starts_early = spans.onsets[1:] < spans.offsets[:-1]
+        if (same_clip & starts_early).any():
+            return True
+    return False
 
 
 def _true_events(truth: Truth, rules: Rules) -> Events:
@@ -142,21 +171,33 @@ def _true_events(truth: Truth, rules: Rules) -> Events:
 
 
 def _unit(rules: Rules) -> float:
-    """Nanoseconds are whole numbers, which floats hold and subtract exactly."""
+    """How many nanoseconds make one unit of the times that a tool is given.
+
+    The decimal rule gives it nanoseconds: whole numbers, which floats hold and subtract exactly.
+    """
     return 1.0 if "decimal" in rules else float(SECOND)
+
+
+def _nudge(rules: Rules) -> float:
+    """How far to loosen a criterion, so that a value exactly on it passes despite rounding."""
+    return NUDGE if "decimal" in rules else 0.0
 
 
 def _table(events: Events, rules: Rules) -> pd.DataFrame:
     # A twin of a lone class changes no rate, and gives psds_eval a second class to average over.
     copies = ("", " twin") if "one_class" in rules else ("",)
-    rows = [
-        (f"clip {clip}", on / _unit(rules), off / _unit(rules), f"class {label}{copy}")
-        for clip, on, off, label in rows_of(events)
-        for copy in copies
-    ]
-    return pd.DataFrame(rows, columns=["filename", "onset", "offset", "event_label"]).astype(
-        {"onset": float, "offset": float}
-    )
+    unit = _unit(rules)
+    rows = []
+    for clip, onset, offset, label in rows_of(events):
+        for copy in copies:
+            rows.append((f"clip {clip}", onset / unit, offset / unit, f"class {label}{copy}"))
+    table = pd.DataFrame(rows, columns=["filename", "onset", "offset", "event_label"])
+    return table.astype({"onset": float, "offset": float})
+
+
+def _records_by_clip(events: Events, rules: Rules) -> dict[Any, Any]:
+    by_clip = _table(events, rules).groupby("filename")
+    return {clip: rows.to_dict("records") for clip, rows in by_clip}
 
 
 def _psds_evaluator(truth: Truth, criteria: Sequence[float], rules: Rules) -> Any:
@@ -168,10 +209,9 @@ def _psds_evaluator(truth: Truth, criteria: Sequence[float], rules: Rules) -> An
             "duration": truth.durations / _unit(rules),
         }
     )
-    nudged = [criterion - NUDGE * ("decimal" in rules) for criterion in criteria]
-    evaluator = PSDSEval(
-        *nudged, ground_truth=_table(_true_events(truth, rules), rules), metadata=durations
-    )
+    nudged = [criterion - _nudge(rules) for criterion in criteria]
+    ground_truth = _table(_true_events(truth, rules), rules)
+    evaluator = PSDSEval(*nudged, ground_truth=ground_truth, metadata=durations)
     evaluator.nseconds *= SECOND / _unit(rules)
     return evaluator
 
@@ -180,8 +220,9 @@ def _psds(name: str, truth: Truth, points: Sequence[Events], rules: Rules) -> di
     from psds_eval import PSDSEvalError
 
     scenario = SCENARIOS[name]
+    criteria = [float(scenario.dtc), float(scenario.gtc), float(scenario.cttc)]
     try:
-        evaluator = _psds_evaluator(truth, [float(criterion) for criterion in scenario[:3]], rules)
+        evaluator = _psds_evaluator(truth, criteria, rules)
         for events in points:
             evaluator.add_operating_point(_table(events, rules))
         return {name: float(evaluator.psds(scenario.alpha_ct, scenario.alpha_st, MAX_RATE).value)}
@@ -193,9 +234,8 @@ def _intersection_f1(truth: Truth, detections: Events, rules: Rules) -> dict[str
     from psds_eval import PSDSEvalError
 
     try:
-        per_class = _psds_evaluator(truth, [0.5, 0.5, 0.3], rules).compute_macro_f_score(
-            _table(detections, rules)
-        )[1]
+        evaluator = _psds_evaluator(truth, [0.5, 0.5, 0.3], rules)
+        _, per_class = evaluator.compute_macro_f_score(_table(detections, rules))
     except PSDSEvalError:
         return {"intersection_f1": math.nan}
     return {"intersection_f1": _mean(list(per_class.values()), rules)}
@@ -210,18 +250,16 @@ def _sed_eval(
     used = [label for label, spans in enumerate(detections) if spans.size or label in truth.present]
     labels = [f"class {label}" for label in used]
     if names[0].startswith("event"):
-        share = 0.2 + NUDGE * ("decimal" in rules)
+        share = 0.2 + _nudge(rules)
         tool = sound_event.EventBasedMetrics(
             labels, t_collar=0.2 * second, percentage_of_length=share
         )
     else:
-        tool = sound_event.SegmentBasedMetrics(
-            labels, time_resolution=round(segment * second, 0 if second > 1 else 9)
-        )
-    true, found = (
-        {clip: rows.to_dict("records") for clip, rows in _table(events, rules).groupby("filename")}
-        for events in (_true_events(truth, rules), detections)
-    )
+        decimals = 0 if "decimal" in rules else 9
+        resolution = round(segment * second, decimals)
+        tool = sound_event.SegmentBasedMetrics(labels, time_resolution=resolution)
+    true = _records_by_clip(_true_events(truth, rules), rules)
+    found = _records_by_clip(detections, rules)
     for clip in true.keys() | found.keys():
         tool.evaluate(true.get(clip, []), found.get(clip, []))
 
@@ -230,16 +268,20 @@ def _sed_eval(
             return float(results["error_rate"]["error_rate"])
         return float(results["f_measure"]["f_measure" if measure == "f1" else measure])
 
-    overall, by_class = tool.results_overall_metrics(), tool.results_class_wise_metrics()
-    averaged = [f"class {label}" for label in (truth.present if "absent" in rules else used)]
+    overall = tool.results_overall_metrics()
+    by_class = tool.results_class_wise_metrics()
+    averaged = truth.present if "absent" in rules else used
+    class_results = [by_class[f"class {label}"] for label in averaged]
     values = {}
     for name in names:
-        measure = family_and_measure(name)[1]
-        parts = [overall] if name.endswith("_micro") else [by_class[label] for label in averaged]
+        _, measure = family_and_measure(name)
+        parts = [overall] if name.endswith("_micro") else class_results
         values[name] = _mean([pick(part, measure) for part in parts], rules)
     return values
 
 
 def _mean(values: Sequence[float], rules: Rules) -> float:
-    """Both tools give NaN for a class without detections, and leave it out."""
-    return float(np.mean(np.nan_to_num(values)) if "undetected" in rules else np.nanmean(values))
+    """The mean over classes. Both tools give NaN for an undetected class, and leave it out."""
+    if "undetected" in rules:
+        return float(np.mean(np.nan_to_num(values)))
+    return float(np.nanmean(values))

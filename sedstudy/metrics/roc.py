@@ -16,6 +16,19 @@ MAX_RATE = 100.0
 
 
 class Scenario(NamedTuple):
+    """The settings of one PSDS.
+
+    Attributes:
+        dtc: Detection tolerance criterion. A detection is a false alarm unless true events of its
+            class cover this share of it.
+        gtc: Ground truth intersection criterion. A true event is found if the detections that
+            pass the DTC cover this share of it.
+        cttc: Cross-trigger tolerance criterion. A false alarm triggers on another class if that
+            class's true events cover this share of it.
+        alpha_ct: The weight of cross-triggers in the effective false positive rate.
+        alpha_st: The weight of the penalty for recalls that differ between classes.
+    """
+
     dtc: Fraction
     gtc: Fraction
     cttc: Fraction
@@ -38,46 +51,55 @@ class Staircase(NamedTuple):
     @classmethod
     def best_of(cls, rates: Floats, recalls: Floats) -> "Staircase":
         """The best recall that the operating points offer at each rate or below."""
-        rates, recalls = np.append(0, rates), np.append(0, recalls)
+        rates = np.append(0, rates)
+        recalls = np.append(0, recalls)
         order = np.argsort(rates, kind="stable")
-        rates, recalls = rates[order], np.maximum.accumulate(recalls[order])
+        rates = rates[order]
+        recalls = np.maximum.accumulate(recalls[order])
         rises = (np.diff(recalls, prepend=-1) > 0) & (rates < MAX_RATE)
         return cls(rates[rises], recalls[rises])
 
     def at(self, rates: Floats) -> Floats:
+        """The curve's recall at each of `rates`."""
         return self.recalls[np.searchsorted(self.rates, rates, "right") - 1]
 
     @property
     def area(self) -> float:
+        """The area under the curve up to `MAX_RATE`, on a scale from 0 to 1."""
         return float(np.diff(self.rates, append=MAX_RATE) @ self.recalls / MAX_RATE)
 
 
 @dataclass(frozen=True)
 class Roc:
+    """A system's PSD-ROC, whose area is the PSDS, and the curve of each class by name."""
+
     overall: Staircase
     per_class: dict[str, Staircase]
 
     @classmethod
     def combine(cls, per_class: dict[str, Staircase], scenario: Scenario) -> "Roc":
+        """Builds the overall curve: the classes' mean recall, less a penalty for their spread."""
         curves = list(per_class.values())
         rates = np.unique(np.concatenate([curve.rates for curve in curves]))
         # Class by class, so that memory does not grow with classes times steps.
-        mean = sum((curve.at(rates) for curve in curves), np.zeros(len(rates))) / len(curves)
-        variance = sum(
-            ((curve.at(rates) - mean) ** 2 for curve in curves), np.zeros(len(rates))
-        ) / len(curves)
-        return cls(
-            Staircase(rates, np.maximum(mean - scenario.alpha_st * np.sqrt(variance), 0)), per_class
-        )
+        total = np.zeros(len(rates))
+        for curve in curves:
+            total += curve.at(rates)
+        mean = total / len(curves)
+        squared_deviations = np.zeros(len(rates))
+        for curve in curves:
+            squared_deviations += (curve.at(rates) - mean) ** 2
+        spread = np.sqrt(squared_deviations / len(curves))
+        recalls = np.maximum(mean - scenario.alpha_st * spread, 0)
+        return cls(Staircase(rates, recalls), per_class)
 
 
 def cross_trigger_rates(truth: Truth, scenario: Scenario) -> Floats:
     """What one cross-trigger on each class adds to another class's effective rate."""
     rates = np.zeros(len(truth.classes))
     if len(truth.present) > 1:
-        rates[truth.present] = (
-            scenario.alpha_ct / (len(truth.present) - 1) / truth.class_hours[truth.present]
-        )
+        weight = scenario.alpha_ct / (len(truth.present) - 1)
+        rates[truth.present] = weight / truth.class_hours[truth.present]
     return rates
 
 
