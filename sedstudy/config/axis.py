@@ -11,7 +11,16 @@ from sedstudy.options import Settings
 
 @dataclass(frozen=True)
 class Axis:
-    """Either `values`, or the range from `low` to `high`, whole numbers if they are."""
+    """An option that the search varies, over either a list of values or a range.
+
+    Attributes:
+        name: The option's dotted name.
+        values: The values to choose from. Empty if the axis is a range.
+        low: The range's lower end, included. If it is an int, the range is of whole numbers.
+        high: The range's upper end, included.
+        log: Whether the range is on a log scale.
+        when: For each option that this axis depends on, the values under which it is searched.
+    """
 
     name: str
     values: Sequence[Any] = ()
@@ -22,57 +31,64 @@ class Axis:
 
     @property
     def is_integer(self) -> bool:
+        """For a range, whether it is of whole numbers."""
         return isinstance(self.low, int)
 
     @property
     def choices(self) -> Sequence[Any] | None:
-        """Every value that it can take, unless it is continuous."""
-        return self.values or (
-            range(int(self.low), int(self.high) + 1) if self.is_integer else None
-        )
+        """Every value that the axis can take, or None if it is continuous."""
+        if self.values:
+            return self.values
+        if self.is_integer:
+            return range(int(self.low), int(self.high) + 1)
+        return None
 
     @property
     def examples(self) -> Sequence[Any]:
+        """Values to check the axis with: all of a list, or both ends of a range."""
         return self.values or (self.low, self.high)
 
     def applies(self, settings: Settings) -> bool:
-        return self.name in settings and all(
-            settings.get(name) in values for name, values in self.when.items()
-        )
+        """Whether a trial with these settings has this option and meets its `when`."""
+        if self.name not in settings:
+            return False
+        return all(settings.get(name) in values for name, values in self.when.items())
 
     def contains(self, value: Any) -> bool:
-        return (
-            value in self.values
-            if self.values
-            else isinstance(value, int | float) and self.low <= value <= self.high
-        )
+        """Whether `value` is in the list, or is a number within the range."""
+        if self.values:
+            return value in self.values
+        return isinstance(value, int | float) and self.low <= value <= self.high
 
     def draw(self, generator: random.Random) -> Any:
+        """Draws one value at random. Only a continuous range is drawn on its log scale."""
         if self.choices is not None:
             return generator.choice(self.choices)
         if self.log:
-            return min(
-                max(math.exp(generator.uniform(math.log(self.low), math.log(self.high))), self.low),
-                self.high,
-            )
+            value = math.exp(generator.uniform(math.log(self.low), math.log(self.high)))
+            # Rounding can put the value just outside the range.
+            return min(max(value, self.low), self.high)
         return generator.uniform(self.low, self.high)
 
     def to_mapping(self) -> dict[str, Any]:
-        """As a space file writes it."""
-        form = (
-            {"values": list(self.values)}
-            if self.values
-            else {"min": self.low, "max": self.high, "log": self.log}
-        )
-        return form | (
-            {"when": {name: list(values) for name, values in self.when.items()}}
-            if self.when
-            else {}
-        )
+        """The axis in the form that a space file gives it."""
+        form: dict[str, Any]
+        if self.values:
+            form = {"values": list(self.values)}
+        else:
+            form = {"min": self.low, "max": self.high, "log": self.log}
+        if self.when:
+            form["when"] = {name: list(values) for name, values in self.when.items()}
+        return form
 
     @classmethod
     def from_mapping(cls, name: str, form: Mapping[str, Any]) -> "Axis":
-        low, high = form.get("min", 0), form.get("max", 0)
+        """Reads back what `to_mapping` gave, without checking it."""
         return cls(
-            name, form.get("values", ()), low, high, form.get("log", False), form.get("when", {})
+            name,
+            values=form.get("values", ()),
+            low=form.get("min", 0),
+            high=form.get("max", 0),
+            log=form.get("log", False),
+            when=form.get("when", {}),
         )

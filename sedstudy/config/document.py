@@ -26,62 +26,97 @@ M = TypeVar("M", bound=pydantic.BaseModel)
 
 
 class Strict(pydantic.BaseModel):
+    """A base for the forms in a file. It refuses unknown keys, infinity and NaN."""
+
     model_config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 @dataclass
 class Document:
+    """A parsed YAML file that can say where each of its values was written.
+
+    Attributes:
+        name: What messages call the file.
+        value: Its content, as plain Python values.
+        places: For each path of keys into `value`, a text such as "space.yaml, line 3".
+    """
+
     name: str
     value: Any
     places: dict[Keys, str] = field(default_factory=dict)
 
     def place(self, keys: Sequence[str | int]) -> str:
-        prefixes = (tuple(keys[:length]) for length in range(len(keys), 0, -1))
-        return next(
-            (self.places[prefix] for prefix in prefixes if prefix in self.places), self.name
-        )
+        """Where the value at `keys` was written, or else the nearest value that holds it."""
+        for length in range(len(keys), 0, -1):
+            prefix = tuple(keys[:length])
+            if prefix in self.places:
+                return self.places[prefix]
+        return self.name
 
     def error(self, keys: Sequence[str | int], message: str) -> InputError:
+        """Makes an error whose message starts with the place of `keys`. The caller raises it."""
         return InputError(f"{self.place(keys)}: {message}")
 
     def validate(self, model: type[M], value: Any, under: Keys = ()) -> M:
+        """Checks a part of the document against a pydantic model, and returns the filled model.
+
+        Args:
+            model: The form that `value` should have.
+            value: The part to check.
+            under: The keys that lead to `value` in the document.
+
+        Raises:
+            InputError: If `value` does not fit. It names one mistake and its line.
+        """
         try:
             return model.model_validate(value)
         except pydantic.ValidationError as failure:
             # A misspelt key also shows as a missing one, and the spelling is the cause.
             error = min(failure.errors(), key=lambda found: found["type"] != "extra_forbidden")
             keys = (*under, *error["loc"])
-            dotted = ".".join(str(key) for key in keys if not isinstance(key, int)) or "the file"
+            names = [str(key) for key in keys if not isinstance(key, int)]
+            dotted = ".".join(names) or "the file"
             if error["type"] == "extra_forbidden":
                 known = _keys_at(model, error["loc"][:-1])
-                raise self.error(
-                    keys, f"unknown key '{dotted}'. {mend_key(str(keys[-1]), known)}"
-                ) from None
-            if error["type"] == "missing":
-                raise self.error(keys, f"'{dotted}' is missing.") from None
-            raise self.error(
-                keys, f"{dotted} is {brief(error['input'])}. {explain(error)}."
-            ) from None
+                message = f"unknown key '{dotted}'. {mend_key(str(keys[-1]), known)}"
+            elif error["type"] == "missing":
+                message = f"'{dotted}' is missing."
+            else:
+                message = f"{dotted} is {brief(error['input'])}. {explain(error)}."
+            raise self.error(keys, message) from None
 
 
 def mend_key(key: str, known: Iterable[str]) -> str:
-    """YAML reads `{top:1}` as one key."""
-    return "Put a space after the colon." if ":" in key else suggestion(key, known)
+    """Advises how to turn an unknown key into one of the `known` keys."""
+    if ":" in key:
+        # YAML reads `{top:1}` as one key.
+        return "Put a space after the colon."
+    return suggestion(key, known)
 
 
 def explain(error: Any) -> str:
+    """Rewords one of pydantic's errors as a sentence for the user, without a full stop."""
     if error["type"] in ("model_type", "dict_type"):
         return "It should be a mapping, written as 'key: value' with a space after the colon"
     return str(error["msg"]).removeprefix("Value error, ").replace("Input should", "It should")
 
 
 def brief(value: Any) -> str:
+    """Shows a value in at most 80 characters, for a message."""
     text = "empty" if value is None else repr(value)
     return text if len(text) <= 80 else text[:77] + "..."
 
 
 def load_document(path: Path, scalars_as_text: bool = False) -> Document:
-    """With `scalars_as_text`, a label such as `007` or `true` stays as it was typed."""
+    """Reads a YAML file whose top level is a mapping.
+
+    Args:
+        path: The file.
+        scalars_as_text: Keeps a label such as `007` or `true` as it was typed.
+
+    Raises:
+        InputError: If the file is unreadable, is not valid YAML, passes a limit or is no mapping.
+    """
     document = parse_document(read_text(path, MAX_BYTES), str(path), scalars_as_text)
     if not isinstance(document.value, dict):
         raise InputError(f"{path}: expected lines of 'key: value', found {brief(document.value)}.")
@@ -89,6 +124,16 @@ def load_document(path: Path, scalars_as_text: bool = False) -> Document:
 
 
 def parse_document(text: str, name: str, scalars_as_text: bool = False) -> Document:
+    """Parses YAML text of any shape.
+
+    Args:
+        text: The YAML.
+        name: What messages call it.
+        scalars_as_text: Keeps a label such as `007` or `true` as it was typed.
+
+    Raises:
+        InputError: If the text is not valid YAML, or passes `MAX_DEPTH` or `MAX_VALUES`.
+    """
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -104,7 +149,7 @@ def parse_document(text: str, name: str, scalars_as_text: bool = False) -> Docum
 
 
 class _TextConstructor(SafeConstructor):
-    pass
+    """Leaves numbers, booleans and dates as the text that was typed."""
 
 
 for _tag in ("int", "float", "bool", "timestamp"):
@@ -120,7 +165,7 @@ def _yaml(scalars_as_text: bool = False) -> YAML:
 
 def _compose_within_limits(text: str, name: str) -> nodes.Node | None:
     yaml = _yaml()
-    yaml.Composer = functools.partial(_LimitedComposer, name)
+    yaml.Composer = functools.partial(_LimitedComposer, name)  # type: ignore[assignment]
     return yaml.compose(text)
 
 
@@ -188,6 +233,7 @@ def _size_and_depth(node: nodes.Node) -> tuple[int, int]:
 
 
 def _places(node: nodes.Node, keys: Keys, name: str) -> dict[Keys, str]:
+    """The place of everything inside `node`, which itself lies at `keys`."""
     children: list[tuple[str | int, nodes.Node, nodes.Node]] = []
     if isinstance(node, nodes.MappingNode):
         children = [(str(key.value), key, value) for key, value in node.value]
@@ -204,12 +250,15 @@ def _syntax_message(error: YAMLError, text: str, name: str) -> str:
     mark = getattr(error, "problem_mark", None)
     if mark is None:
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1
-        return f"{name}, line {line}: not valid YAML ({str(error).splitlines()[0]}). Save it as plain UTF-8 text."
+        problem = str(error).splitlines()[0]
+        return f"{name}, line {line}: not valid YAML ({problem}). Save it as plain UTF-8 text."
     problem = str(getattr(error, "problem", ""))
     lines = text.splitlines()
     written = lines[mark.line] if mark.line < len(lines) else ""
+    opened = getattr(error, "context_mark", None)
     if isinstance(error, DuplicateKeyError):
-        problem, advice = problem.split(" with value")[0], " Keep one of them."
+        problem = problem.split(" with value")[0]
+        advice = " Keep one of them."
     elif "\t" in written:
         advice = " Use spaces, not tabs."
     elif "\xa0" in text:
@@ -218,17 +267,15 @@ def _syntax_message(error: YAMLError, text: str, name: str) -> str:
         )
     elif re.search(r'"[^"]*\\', written):
         advice = " Write paths with / or in single quotes."
+    elif opened and opened.line != mark.line:
+        advice = f" Check it from line {opened.line + 1} on."
     else:
-        opened = getattr(error, "context_mark", None)
-        advice = (
-            f" Check it from line {opened.line + 1} on."
-            if opened and opened.line != mark.line
-            else ""
-        )
+        advice = ""
     return f"{name}, line {mark.line + 1}: not valid YAML ({problem}).{advice}"
 
 
 def _keys_at(model: Any, keys: Sequence[str | int]) -> list[str]:
+    """The keys that `model` allows in the mapping that `keys` lead to."""
     for key in keys:
         if key in model.model_fields:
             model = _model_in(model.model_fields[key].annotation) or model
@@ -236,6 +283,11 @@ def _keys_at(model: Any, keys: Sequence[str | int]) -> list[str]:
 
 
 def _model_in(annotation: Any) -> Any:
+    """The first pydantic model in a type such as `list[Model] | None`, or None."""
     if hasattr(annotation, "model_fields"):
         return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)
+    for argument in get_args(annotation):
+        model = _model_in(argument)
+        if model is not None:
+            return model
+    return None

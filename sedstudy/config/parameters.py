@@ -31,6 +31,12 @@ class _AxisForm(Strict):
 
 
 def read_space(file: SpaceFile, catalogue: Catalogue) -> Space:
+    """Builds the search space that a file describes, and checks each option and value in it.
+
+    Raises:
+        InputError: For an unknown option, a value that its option refuses, or settings that do
+            not work together.
+    """
     reader = _Reader(file, catalogue)
     fixed: dict[str, Any] = {}
     axes: list[Axis] = []
@@ -47,9 +53,8 @@ def read_space(file: SpaceFile, catalogue: Catalogue) -> Space:
     selectors = {slot.key for slot in catalogue.slots}
     axes.sort(key=lambda axis: axis.name not in selectors or bool(axis.when))
     for name in NOT_SEARCHABLE.keys() & baseline.keys():
-        raise file.document.error(
-            ("baseline", name), f"{name} belongs under 'parameters': {NOT_SEARCHABLE[name]}."
-        )
+        message = f"{name} belongs under 'parameters': {NOT_SEARCHABLE[name]}."
+        raise file.document.error(("baseline", name), message)
     space = Space(catalogue, fixed, axes, baseline)
     with _at(file.document, ()):
         for chosen in space.probes():
@@ -59,6 +64,7 @@ def read_space(file: SpaceFile, catalogue: Catalogue) -> Space:
 
 @contextmanager
 def _at(document: Document, keys: Keys) -> Iterator[None]:
+    """Puts the place of `keys` before the message of an `InputError` raised inside."""
     try:
         yield
     except InputError as error:
@@ -66,49 +72,52 @@ def _at(document: Document, keys: Keys) -> Iterator[None]:
 
 
 class _Reader:
+    """Checks a file's values and axes against the options that its trials can have."""
+
     def __init__(self, file: SpaceFile, catalogue: Catalogue) -> None:
-        self.document, self.study = file.document, file.study
+        self.document = file.document
+        self.study = file.study
         self.slots = {slot.key: slot for slot in catalogue.slots}
+        # Several types may declare an option of the same name, so each name has a list.
         self.options = {name: [option] for name, option in catalogue.options({}).items()}
+        # For each option of a built-in type, the setting that chooses that type.
         self.owners: dict[str, str] = {}
         for slot in catalogue.slots:
             for type_name, part in slot.built_in.items():
-                self.owners |= dict.fromkeys(
-                    options_of(slot.prefix, part.Options), f"{slot.key}: {type_name}"
-                )  # type: ignore[attr-defined]
-            named = list(self._types_named(slot.key))
-            for keys, type_name in named:
+                for name in options_of(slot.prefix, part.Options):  # type: ignore[attr-defined]
+                    self.owners[name] = f"{slot.key}: {type_name}"
+            for keys, type_name in self._types_named(slot.key):
                 with _at(self.document, keys):
-                    for name, option in options_of(
-                        slot.prefix, slot.load(type_name).Options
-                    ).items():
-                        self.options.setdefault(name, []).insert(0, option)
+                    declared = options_of(slot.prefix, slot.load(type_name).Options)
+                for name, option in declared.items():
+                    self.options.setdefault(name, []).insert(0, option)
 
     def _types_named(self, key: str) -> Iterator[tuple[Keys, str]]:
+        """Each type that the file gives for the slot `key`, with the keys that lead to it."""
         for section in ("parameters", "baseline"):
             entry = getattr(self.study, section).get(key)
             names = entry.get("values") if isinstance(entry, dict) else [entry]
-            yield from (
-                ((section, key), name)
-                for name in (names if isinstance(names, list) else [])
-                if isinstance(name, str)
-            )
+            if not isinstance(names, list):
+                continue
+            for name in names:
+                if isinstance(name, str):
+                    yield (section, key), name
 
     def _declared(self, keys: Keys, name: str) -> list[Option]:
+        """The declarations of the option `name`. It refuses a name that no trial can have."""
         if name in self.options:
             return self.options[name]
-        if name in self.owners:
-            raise self.document.error(
-                keys, f"{name} is an option of '{self.owners[name]}', which no trial chooses."
-            )
         stem, _, last = name.rpartition(".")
-        if stem in self.options:
-            raise self.document.error(
-                keys, f"unknown key '{last}' in {stem}. {mend_key(last, _AxisForm.model_fields)}"
-            )
-        raise self.document.error(keys, f"unknown option '{name}'. {mend_key(name, self.options)}")
+        if name in self.owners:
+            message = f"{name} is an option of '{self.owners[name]}', which no trial chooses."
+        elif stem in self.options:
+            message = f"unknown key '{last}' in {stem}. {mend_key(last, _AxisForm.model_fields)}"
+        else:
+            message = f"unknown option '{name}'. {mend_key(name, self.options)}"
+        raise self.document.error(keys, message)
 
     def value(self, keys: Keys, name: str, value: Any) -> Any:
+        """Checks a value of the option `name`, written at `keys`, and returns it in its type."""
         options = self._declared(keys, name)
         with _at(self.document, keys):
             checked = [option.check(value) for option in options]
@@ -117,6 +126,7 @@ class _Reader:
         return checked[0]
 
     def axis(self, name: str, mapping: dict[str, Any], earlier: list[Axis]) -> Axis:
+        """Reads the axis of the option `name`. Its `when` may name one of the `earlier` axes."""
         keys = ("parameters", name)
         option = self._declared(keys, name)[0]
         form = self.document.validate(_AxisForm, mapping, keys)
@@ -127,48 +137,51 @@ class _Reader:
             for parent, wanted in form.when.items()
         }
         if form.values is not None and form.min is None and form.max is None and not form.log:
-            values = [self.value(keys, name, value) for value in form.values]
-            if repeated := [value for index, value in enumerate(values) if value in values[:index]]:
-                raise self.document.error(keys, f"{name} lists {repeated[0]!r} twice. Keep one.")
-            return Axis(name, values, when=when)
+            return Axis(name, self._listed_values(keys, name, form.values), when=when)
         if form.values is not None or form.min is None or form.max is None:
-            raise self.document.error(
-                keys, f"{name} needs either 'values', or both 'min' and 'max'."
-            )
-        if not (option.accepts(int) or option.accepts(float)) or name.startswith(
-            ("features.", "embeddings.")
-        ):
-            raise self.document.error(
-                keys, f"{name} cannot be searched over a range. List its 'values'."
-            )
-        low, high = self.value(keys, name, form.min), self.value(keys, name, form.max)
+            message = f"{name} needs either 'values', or both 'min' and 'max'."
+            raise self.document.error(keys, message)
+        low, high = self._range_ends(keys, name, option, form)
+        return Axis(name, low=low, high=high, log=form.log, when=when)
+
+    def _listed_values(self, keys: Keys, name: str, written: list[Any]) -> list[Any]:
+        values = [self.value(keys, name, value) for value in written]
+        for index, value in enumerate(values):
+            if value in values[:index]:
+                raise self.document.error(keys, f"{name} lists {value!r} twice. Keep one.")
+        return values
+
+    def _range_ends(
+        self, keys: Keys, name: str, option: Option, form: _AxisForm
+    ) -> tuple[float, float]:
+        is_numeric = option.accepts(int) or option.accepts(float)
+        if not is_numeric or name.startswith(("features.", "embeddings.")):
+            message = f"{name} cannot be searched over a range. List its 'values'."
+            raise self.document.error(keys, message)
+        low = self.value(keys, name, form.min)
+        high = self.value(keys, name, form.max)
         if not (isinstance(low, int | float) and isinstance(high, int | float) and low < high):
-            raise self.document.error(
-                keys, f"{name}: 'min' ({low}) must be a number below 'max' ({high})."
-            )
+            message = f"{name}: 'min' ({low}) must be a number below 'max' ({high})."
+            raise self.document.error(keys, message)
         if form.log and low <= 0:
-            raise self.document.error(
-                keys, f"{name}: a 'log' range must start above 0, not at {low}."
-            )
+            message = f"{name}: a 'log' range must start above 0, not at {low}."
+            raise self.document.error(keys, message)
         if self.study.sampler.type == "grid" and not isinstance(low, int):
-            raise self.document.error(
-                keys, f"{name}: a grid cannot cover a continuous range. List its 'values'."
-            )
-        return Axis(name, (), low, high, form.log, when)
+            message = f"{name}: a grid cannot cover a continuous range. List its 'values'."
+            raise self.document.error(keys, message)
+        return low, high
 
     def _condition(self, keys: Keys, parent: str, wanted: Any, earlier: list[Axis]) -> list[Any]:
-        values = [
-            self.value(keys, parent, value)
-            for value in (wanted if isinstance(wanted, list) else [wanted])
-        ]
-        if isinstance(self.study.parameters.get(parent), dict):
+        """Checks one `parent: wanted` entry of a `when`, and returns the wanted values."""
+        written = wanted if isinstance(wanted, list) else [wanted]
+        values = [self.value(keys, parent, value) for value in written]
+        parent_is_searched = isinstance(self.study.parameters.get(parent), dict)
+        if parent_is_searched:
             axis = next((axis for axis in earlier if axis.name == parent), None)
             if axis is None or axis.choices is None:
-                raise self.document.error(
-                    keys, f"'when' must name an earlier choice, and {parent} is not one."
-                )
-            if not any(map(axis.contains, values)):
-                raise self.document.error(
-                    keys, f"'when' can never hold: {parent} is never {wanted!r}."
-                )
+                message = f"'when' must name an earlier choice, and {parent} is not one."
+                raise self.document.error(keys, message)
+            if not any(axis.contains(value) for value in values):
+                message = f"'when' can never hold: {parent} is never {wanted!r}."
+                raise self.document.error(keys, message)
         return values
