@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-# Okabe and Ito's colours. A series also differs in its symbol or dash, so colour is never the only cue.
-BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK, GREY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#E69F00",
-    "#CC79A7",
-    "#56B4E9",
-    "#000000",
-    "#8C8C8C",
-)
+# Okabe and Ito's colours.
+# A series also differs in its symbol or dash, so colour is never the only cue.
+BLUE = "#0072B2"
+VERMILION = "#D55E00"
+GREEN = "#009E73"
+ORANGE = "#E69F00"
+PURPLE = "#CC79A7"
+SKY = "#56B4E9"
+BLACK = "#000000"
+GREY = "#8C8C8C"
 COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY)
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down")
 CORNERS = ((1, 1), (-1, 1), (1, -1), (-1, -1))
@@ -28,11 +27,14 @@ Numbers = Sequence[float | None]
 
 @dataclass(frozen=True)
 class Series:
+    """One entry of a legend: points that share a style, drawn as symbols, a line or both."""
+
     name: str
     x: Numbers
     y: Numbers
     colour: str = BLUE
     symbol: str | None = None
+    """Set to mark each point."""
     dash: str | None = None
     """Set to draw a line."""
     width: float = 1.5
@@ -40,19 +42,23 @@ class Series:
     shape: Literal["linear", "steps"] = "linear"
     x_margin: Sequence[float] | None = None
     y_margin: Sequence[float] | None = None
+    """The margins say how far each point's error bar reaches to either side."""
     hover: Sequence[Sequence[str]] | None = None
-    """Each point's lines."""
+    """For each point, the lines of text that the page shows under the pointer."""
     labels: Sequence[str] | None = None
+    """The text written beside each point."""
 
     @property
     def points(self) -> list[tuple[float, float]]:
-        return [
-            (x, y) for x, y in zip(self.x, self.y, strict=True) if x is not None and y is not None
-        ]
+        """The (x, y) of each point, without the gaps that break a line."""
+        pairs = zip(self.x, self.y, strict=True)
+        return [(x, y) for x, y in pairs if x is not None and y is not None]
 
 
 @dataclass(frozen=True)
 class Chart:
+    """What a figure shows, apart from the library that draws it."""
+
     name: str
     """Its file name."""
     title: str
@@ -62,26 +68,35 @@ class Chart:
     rows: Sequence[str] = ()
     """Names for y = 0, 1, ..., from the top."""
     marks: Sequence[float] = field(default_factory=list)
-    """Vertical lines."""
+    """The x of each vertical line."""
     x_range: tuple[float, float] | None = None
     for_paper: bool = True
 
     @property
     def drawn(self) -> list[Series]:
+        """The series that are not empty."""
         return [series for series in self.series if len(series.x)]
 
     def label_sides(self) -> dict[tuple[float, float], tuple[int, int]]:
-        """For each labelled point, the corner (right or left, up or down) that its neighbours have left free."""
-        points = [point for series in self.series for point in series.points]
-        width, height = (max(values) - min(values) for values in zip(*points, strict=True))
+        """Chooses a corner for each point's label, so that close points use different corners.
+
+        Returns:
+            For each labelled point, (right, up). Each is 1, or -1 for left or down.
+        """
+        points = []
+        labelled = []
+        for series in self.series:
+            points += series.points
+            if series.labels:
+                labelled += series.points
+        all_x, all_y = zip(*points, strict=True)
+        near_x = CROWDED * (max(all_x) - min(all_x))
+        near_y = CROWDED * (max(all_y) - min(all_y))
         sides: dict[tuple[float, float], tuple[int, int]] = {}
-        for x, y in sorted(
-            (point for series in self.series if series.labels for point in series.points),
-            reverse=True,
-        ):
-            near = sum(
-                abs(x - other[0]) <= CROWDED * width and abs(y - other[1]) <= CROWDED * height
-                for other in sides
+        for x, y in sorted(labelled, reverse=True):
+            neighbours = sum(
+                abs(x - other_x) <= near_x and abs(y - other_y) <= near_y
+                for other_x, other_y in sides
             )
-            sides[x, y] = CORNERS[near % len(CORNERS)]
+            sides[x, y] = CORNERS[neighbours % len(CORNERS)]
         return sides

@@ -4,6 +4,7 @@ import html
 import io
 import textwrap
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib
@@ -43,20 +44,27 @@ _PAPER_STYLE: Any = {
 
 
 def _as_text(text: str, width: int = 1000) -> str:
-    """Plotly reads tags in its texts."""
+    """Wraps and escapes a text for Plotly, which would otherwise read tags in it."""
     return "<br>".join(html.escape(line, quote=False) for line in textwrap.wrap(text, width))
 
 
 def _sides(series: Series, chart: Chart) -> list[tuple[int, int]]:
-    return list(map(chart.label_sides().__getitem__, series.points)) if series.labels else []
+    if not series.labels:
+        return []
+    sides = chart.label_sides()
+    return [sides[point] for point in series.points]
 
 
 def _row_lines(chart: Chart) -> int:
+    """How many lines the longest row name takes."""
     return max((len(textwrap.wrap(row, ROW_LABEL_WIDTH)) for row in chart.rows), default=1)
 
 
 def for_page(chart: Chart) -> dict[str, Any]:
-    """The page draws the legend itself, as text that wraps on any screen."""
+    """Describes the chart as Plotly's `data` and `layout`.
+
+    It has no legend. The page draws that itself, as text that wraps on any screen.
+    """
     x_axis: dict[str, Any] = {
         "title": {"text": _as_text(chart.x_label)},
         "zeroline": False,
@@ -68,7 +76,10 @@ def for_page(chart: Chart) -> dict[str, Any]:
         "zeroline": False,
         "automargin": True,
     }
+    height = 380
     if chart.rows:
+        row_height = 16 + 14 * _row_lines(chart)
+        height = 70 + len(chart.rows) * row_height
         names = [_as_text(row, ROW_LABEL_WIDTH) for row in chart.rows]
         y_axis |= {
             "tickvals": list(range(len(names))),
@@ -76,7 +87,7 @@ def for_page(chart: Chart) -> dict[str, Any]:
             "range": [len(names) - 0.5, -0.5],
             "showgrid": False,
         }
-    line = {
+    vertical_line = {
         "type": "line",
         "yref": "paper",
         "y0": 0,
@@ -87,8 +98,8 @@ def for_page(chart: Chart) -> dict[str, Any]:
     layout = {
         "xaxis": x_axis,
         "yaxis": y_axis,
-        "shapes": [line | {"x0": mark, "x1": mark} for mark in chart.marks],
-        "height": 70 + len(chart.rows) * (16 + 14 * _row_lines(chart)) if chart.rows else 380,
+        "shapes": [vertical_line | {"x0": mark, "x1": mark} for mark in chart.marks],
+        "height": height,
         "margin": {"l": 10, "r": 15, "t": 15, "b": 55},
         "showlegend": False,
         "hovermode": "closest",
@@ -120,82 +131,105 @@ def _trace(series: Series, chart: Chart) -> dict[str, Any]:
             "cliponaxis": False,
         }
     if series.hover:
-        trace |= {
-            "hovertext": [
-                "<br>".join(_as_text(line, 60) for line in lines) for lines in series.hover
-            ],
-            "hoverinfo": "text",
-        }
+        trace["hovertext"] = [_hover_text(lines) for lines in series.hover]
+        trace["hoverinfo"] = "text"
     for key, margins in (("error_x", series.x_margin), ("error_y", series.y_margin)):
         if margins:
             trace[key] = {"array": margins, "color": series.colour, "thickness": 1, "width": 0}
     return trace
 
 
+def _hover_text(lines: Sequence[str]) -> str:
+    return "<br>".join(_as_text(line, 60) for line in lines)
+
+
 def for_paper(chart: Chart) -> dict[str, bytes]:
-    """By file suffix. It has no title, which a paper puts in the caption."""
+    """Draws the chart with Matplotlib. It has no title, which a paper puts in the caption.
+
+    Returns:
+        The content of each file by its suffix, `pdf` and `svg`.
+    """
     with matplotlib.rc_context(_PAPER_STYLE), warnings.catch_warnings(action="ignore"):
-        names = [textwrap.fill(series.name, LEGEND_WIDTH) for series in chart.drawn]
-        columns = max(min(LEGEND_WIDTH // (max(map(len, names)) + 8), 4), 1)
-        legend_height = (
-            0.16 * sum(name.count("\n") + 1 for name in names) / columns if len(names) > 1 else 0
-        )
-        height = 0.6 + len(chart.rows) * (0.12 + 0.11 * _row_lines(chart)) if chart.rows else 3.2
-        figure = Figure(figsize=(5, height + legend_height), layout="constrained")
-        axes = figure.subplots()
-        handles = [_plot(axes, series, chart) for series in chart.drawn]
-        for mark in chart.marks:
-            axes.axvline(mark, color=GREY, linewidth=0.6, zorder=0)
-        axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
-        if all(isinstance(x, int) for series in chart.series for x, _ in series.points):
-            axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-        if chart.rows:
-            axes.set_yticks(
-                range(len(chart.rows)), [textwrap.fill(row, ROW_LABEL_WIDTH) for row in chart.rows]
-            )
-            axes.set_ylim(len(chart.rows) - 0.5, -0.5)
-        if len(names) > 1:
-            figure.legend(
-                handles, names, loc="outside lower left", ncols=columns, frameon=False, fontsize=7
-            )
+        figure = _figure(chart)
         files = {}
-        for suffix, undated in (("pdf", "CreationDate"), ("svg", "Date")):
-            figure.savefig(content := io.BytesIO(), format=suffix, metadata={undated: None})
+        for suffix, date_key in (("pdf", "CreationDate"), ("svg", "Date")):
+            content = io.BytesIO()
+            figure.savefig(content, format=suffix, metadata={date_key: None})
             files[suffix] = content.getvalue()
         return files
 
 
+def _figure(chart: Chart) -> Figure:
+    names = [textwrap.fill(series.name, LEGEND_WIDTH) for series in chart.drawn]
+    has_legend = len(names) > 1
+    column_width = max(len(name) for name in names) + 8
+    columns = max(min(LEGEND_WIDTH // column_width, 4), 1)
+
+    height = 3.2
+    if chart.rows:
+        row_height = 0.12 + 0.11 * _row_lines(chart)
+        height = 0.6 + len(chart.rows) * row_height
+    if has_legend:
+        legend_lines = sum(name.count("\n") + 1 for name in names)
+        height += 0.16 * legend_lines / columns
+
+    figure = Figure(figsize=(5, height), layout="constrained")
+    axes = figure.subplots()
+    handles = [_plot(axes, series, chart) for series in chart.drawn]
+    for mark in chart.marks:
+        axes.axvline(mark, color=GREY, linewidth=0.6, zorder=0)
+    axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
+    if all(_has_whole_x(series) for series in chart.series):
+        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    if chart.rows:
+        row_names = [textwrap.fill(row, ROW_LABEL_WIDTH) for row in chart.rows]
+        axes.set_yticks(range(len(chart.rows)), row_names)
+        axes.set_ylim(len(chart.rows) - 0.5, -0.5)
+    if has_legend:
+        figure.legend(
+            handles, names, loc="outside lower left", ncols=columns, frameon=False, fontsize=7
+        )
+    return figure
+
+
+def _has_whole_x(series: Series) -> bool:
+    return all(isinstance(x, int) for x, _ in series.points)
+
+
 def _plot(axes: Any, series: Series, chart: Chart) -> Any:
-    x, y = np.array(series.x, dtype=float), np.array(series.y, dtype=float)
+    """Draws one series, and returns the line that stands for it in the legend."""
+    x = np.array(series.x, dtype=float)
+    y = np.array(series.y, dtype=float)
     if series.x_margin or series.y_margin:
         axes.errorbar(
             x,
             y,
-            series.y_margin,
-            series.x_margin,
+            yerr=series.y_margin,
+            xerr=series.x_margin,
             fmt="none",
             ecolor=series.colour,
             elinewidth=0.6,
             alpha=0.6,
         )
-    for label, (right, up), *point in zip(
-        series.labels or (), _sides(series, chart), x, y, strict=False
-    ):
-        alignment = {"ha": "left" if right > 0 else "right", "va": "bottom" if up > 0 else "top"}
+    labelled = zip(series.labels or (), _sides(series, chart), x, y, strict=False)
+    for label, (right, up), point_x, point_y in labelled:
         axes.annotate(
-            label, point, (3 * right, 2 * up), textcoords="offset points", fontsize=7, **alignment
+            label,
+            xy=(point_x, point_y),
+            xytext=(3 * right, 2 * up),
+            textcoords="offset points",
+            fontsize=7,
+            ha="left" if right > 0 else "right",
+            va="bottom" if up > 0 else "top",
         )
-    style = {
-        "color": series.colour,
-        "linewidth": series.width * 0.7,
-        "markersize": series.size * 0.55,
-    }
-    steps = "steps-post" if series.shape == "steps" else "default"
-    return axes.plot(
+    lines = axes.plot(
         x,
         y,
         linestyle=_LINES[series.dash],
         marker=_MARKERS.get(series.symbol or ""),
-        drawstyle=steps,
-        **style,
-    )[0]
+        drawstyle="steps-post" if series.shape == "steps" else "default",
+        color=series.colour,
+        linewidth=series.width * 0.7,
+        markersize=series.size * 0.55,
+    )
+    return lines[0]
