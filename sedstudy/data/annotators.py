@@ -19,6 +19,15 @@ Z_SCORE = 1.96
 
 
 def compare_annotators(clips: Sequence[Clip], classes: Sequence[str]) -> dict[str, Any] | None:
+    """Measures how well annotators agree, and finds each one's habitual mistakes.
+
+    Agreement is the F1 between an annotator's segments and those of the others who heard the clip.
+    It is None where there is nothing to compare.
+
+    Returns:
+        None if there are no clips. Otherwise `annotators` has a summary of each annotator, and
+        `agreement` has each class's agreement over all annotators.
+    """
     if not clips:
         return None
     names = sorted({name for clip in clips for name in clip.annotations})
@@ -48,16 +57,34 @@ def _ratio(part: float, whole: float) -> float | None:
 
 
 class _Tally:
-    """Each of the others has an equal share of a clip, so a clip counts once however many heard it."""
+    """Running counts for each annotator, against the others who heard the same clips.
+
+    Each of the others has an equal share of a clip, so a clip counts once however many heard it.
+    `who` is an annotator's index in these arrays.
+
+    Attributes:
+        both: By annotator and class, the segments that they and another both marked.
+        either: By annotator and class, the segments that they marked plus those that another did.
+        shown: By annotator and class, the events that another marked.
+        missed: Those of `shown` that they did not mark.
+        swapped: For each annotator, the missed events that they gave another class. The key is
+            (the other's class, their class).
+    """
 
     def __init__(self, names: Sequence[str], classes: int) -> None:
         self.index = {name: who for who, name in enumerate(names)}
-        self.clips, self.time, self.events = np.zeros((3, len(names)))
-        self.both, self.either, self.shown, self.missed = np.zeros((4, len(names), classes))
+        self.clips = np.zeros(len(names))
+        self.time = np.zeros(len(names))
+        self.events = np.zeros(len(names))
+        self.both = np.zeros((len(names), classes))
+        self.either = np.zeros((len(names), classes))
+        self.shown = np.zeros((len(names), classes))
+        self.missed = np.zeros((len(names), classes))
         self.swapped: list[dict[tuple[int, int], float]] = [defaultdict(float) for _ in names]
         self._rates: dict[tuple[int, int | None], Floats] = {}
 
     def add(self, clip: Clip) -> None:
+        """Counts one clip for everyone who heard it."""
         present = np.array([self.index[name] for name in clip.annotations])
         self.clips[present] += 1
         self.time[present] += clip.duration
@@ -65,25 +92,29 @@ class _Tally:
         labels = sorted(clip.tags)
         if len(present) < 2 or not labels:
             return
+
+        # Which segments are marked, by position in `present`, position in `labels` and time.
         segments = -(-clip.duration // SEGMENT)
-        spans = [
-            (
-                position,
-                labels.index(event.label),
-                slice(min(event.onset // SEGMENT, segments - 1), -(-event.offset // SEGMENT)),
-            )
-            for position, events in enumerate(clip.annotations.values())
-            for event in events
-        ]
         rolls = np.zeros((len(present), len(labels), segments), dtype=bool)
-        for position, label, span in spans:
-            rolls[position, label, span] = True
-        share, votes = 1 / (len(present) - 1), rolls.sum(0)
+        spans = []
+        for position, events in enumerate(clip.annotations.values()):
+            for event in events:
+                label = labels.index(event.label)
+                first = min(event.onset // SEGMENT, segments - 1)
+                past_last = -(-event.offset // SEGMENT)
+                span = slice(first, past_last)
+                rolls[position, label, span] = True
+                spans.append((position, label, span))
+
+        share = 1 / (len(present) - 1)
+        votes = rolls.sum(0)
         for who, roll in zip(present, rolls, strict=True):
-            self.both[who, labels] += (roll * (votes - roll)).sum(1) * share
-            self.either[who, labels] += roll.sum(1) + (votes - roll).sum(1) * share
+            other_votes = votes - roll
+            self.both[who, labels] += (roll * other_votes).sum(1) * share
+            self.either[who, labels] += roll.sum(1) + other_votes.sum(1) * share
         for position, label, span in spans:
-            self._add_event(present, labels, rolls[:, :, span].mean(2), position, label, share)
+            cover = rolls[:, :, span].mean(2)
+            self._add_event(present, labels, cover, position, label, share)
 
     def _add_event(
         self,
@@ -94,16 +125,25 @@ class _Tally:
         label: int,
         share: float,
     ) -> None:
-        """`cover` is how much of one annotator's event each annotator marked with each class."""
+        """Counts what the others made of one annotator's event.
+
+        Args:
+            present: The annotators who heard the clip.
+            labels: The classes in the clip.
+            cover: How much of the event each of `present` marked with each of `labels`.
+            marker: The position in `present` of the annotator whose event it is.
+            label: The position in `labels` of the event's class.
+            share: How much the event counts for each of the others.
+        """
         others = np.arange(len(present)) != marker
         missing = others & (cover[:, label] < COVERED_SHARE)
         self.shown[present[others], labels[label]] += share
         self.missed[present[missing], labels[label]] += share
-        instead = cover - cover[marker]
-        for position in np.flatnonzero(missing & (instead.max(1) > 0.5)):
-            self.swapped[present[position]][labels[label], labels[instead[position].argmax()]] += (
-                share
-            )
+        extra_cover = cover - cover[marker]
+        swapping = missing & (extra_cover.max(1) > 0.5)
+        for position in np.flatnonzero(swapping):
+            instead = labels[extra_cover[position].argmax()]
+            self.swapped[present[position]][labels[label], instead] += share
 
     def habits(self, who: int, classes: Sequence[str]) -> list[dict[str, Any]]:
         """The mistakes that this annotator makes clearly more often than the median other one.
@@ -166,6 +206,8 @@ def _median_of_others(sorted_rates: Floats, own_rate: float) -> float:
 
 
 def _lower_bound(rate: float, trials: float) -> float:
-    """Wilson's."""
-    spread = Z_SCORE * np.sqrt(max(rate * (1 - rate), 0) / trials + Z_SCORE**2 / (4 * trials**2))
-    return float((rate + Z_SCORE**2 / (2 * trials) - spread) / (1 + Z_SCORE**2 / trials))
+    """The lower end of Wilson's confidence interval for a rate."""
+    variance = max(rate * (1 - rate), 0) / trials
+    spread = Z_SCORE * np.sqrt(variance + Z_SCORE**2 / (4 * trials**2))
+    centre = rate + Z_SCORE**2 / (2 * trials)
+    return float((centre - spread) / (1 + Z_SCORE**2 / trials))
