@@ -1,4 +1,6 @@
-"""Times the search of one trial's post-processing on 1,168 clips of 156 frames and 10 classes, after compilation.
+"""Times the search of one trial's post-processing, after compilation.
+
+It runs on 1,168 clips of 156 frames and 10 classes.
 
 python benchmarks/postprocessing.py
 """

@@ -316,7 +316,8 @@ def test_a_damaged_space_file_never_ends_in_a_traceback(tmp_path, edits):
 
 def test_axes_that_cannot_act_on_the_data_are_dropped_with_a_reason(tmp_path, own_corpus):
     (own_corpus / "dataset.yaml").write_text(
-        "train: {strong: {audio: strong, labels: strong.tsv}}\nvalidation: {audio: validation, labels: validation.tsv}"
+        "train: {strong: {audio: strong, labels: strong.tsv}}\n"
+        "validation: {audio: validation, labels: validation.tsv}"
     )
     axes = {
         "crowd.type": {"values": ["none", "matrix"]},

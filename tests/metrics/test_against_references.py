@@ -1,4 +1,7 @@
-"""Times lie on a coarse grid, so that ties and overlaps that sit exactly on a criterion are common."""
+"""Our metrics against references, on random systems.
+
+Times lie on a coarse grid, so that ties and overlaps that sit exactly on a criterion are common.
+"""
 
 import random
 from fractions import Fraction
@@ -40,7 +43,7 @@ def random_events(generator, durations, classes, step, most):
 
 
 def random_system(seed):
-    """Frames of 20 s, so that a false alarm is a small enough rate for the curves to have many steps."""
+    """Frames last 20 s, so that a false alarm is a small rate and the curves have many steps."""
     generator = random.Random(seed)
     frame, classes = Fraction(20), generator.randint(1, 3)
     lengths = [generator.randint(1, 24) for _ in range(generator.randint(2, 6))]

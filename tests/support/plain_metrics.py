@@ -1,4 +1,7 @@
-"""The metrics from their definitions, slowly and in exact fractions. An event is (clip, onset, offset, label)."""
+"""The metrics from their definitions, slowly and in exact fractions.
+
+An event is (clip, onset, offset, label).
+"""
 
 import itertools
 import math
