@@ -2,7 +2,7 @@
 
     python benchmarks/data.py [--json] [--seconds 10] [--skip-features]
 
-The clips are 16 kHz WAV files of noise, which take 0.32 MB each. Linux only, for its memory figures.
+The clips are 16 kHz WAV files of independent noise, which take 0.32 MB each. Linux only, for its memory figures.
 """
 
 import argparse
@@ -20,19 +20,20 @@ import soundfile
 SIZES, RATE = (2000, 20_000), 16_000
 FEATURES = """
 import sys
-from sedstudy.api.planning import make_plan, read_study
+from sedstudy.config.space_file import load_space_file
 from sedstudy.progress import Progress
-make_plan(*read_study("dcase_full.yaml", ()), sys.argv[1], Progress()).trial_data(Progress())
+from sedstudy.study.planning import join_data, space_of
+file = load_space_file("dcase_full.yaml")
+join_data(file, space_of(file), sys.argv[1], Progress()).trial_data(Progress())
 """
 
 
 def write_corpus(folder, seconds):
     random = np.random.default_rng(0)
-    noise = random.integers(-3000, 3000, 1 << 24, dtype=np.int16)
     (folder / "audio").mkdir()
     for index in range(max(SIZES)):
-        start = random.integers(len(noise) - seconds * RATE)
-        soundfile.write(folder / f"audio/{index}.wav", noise[start : start + seconds * RATE], RATE)
+        noise = random.integers(-3000, 3000, seconds * RATE, dtype=np.int16)
+        soundfile.write(folder / f"audio/{index}.wav", noise, RATE)
     for size in SIZES:
         for name, clips in (("train", range(size // 10, size)), ("validation", range(size // 10))):
             rows = (
@@ -44,8 +45,8 @@ def write_corpus(folder, seconds):
                 "filename\tonset\toffset\tevent_label\n" + "".join(rows)
             )
         (folder / f"{size}.yaml").write_text(
-            f"train: {{strong: {{audio: audio, labels: train{size}.tsv}}}}\nvalidation: "
-            f"{{audio: audio, labels: validation{size}.tsv}}"
+            f"train: {{strong: {{audio: audio, labels: train{size}.tsv, heard: listed}}}}\nvalidation: "
+            f"{{audio: audio, labels: validation{size}.tsv, heard: listed}}"
         )
 
 

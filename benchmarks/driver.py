@@ -14,7 +14,7 @@ from unittest import mock
 import psutil
 
 from sedstudy import api
-from sedstudy.api import launching
+from sedstudy.api import reading
 from sedstudy.data.demo import write_corpus
 from sedstudy.progress import Progress
 
@@ -53,7 +53,7 @@ if __name__ == "__main__":
     parser.add_argument("--sampler", default="tpe")
     parser.add_argument("--trials", type=int, default=1000)
     arguments, clock = parser.parse_args(), Clock()
-    with tempfile.TemporaryDirectory() as scratch, mock.patch.object(launching, "report"):
+    with tempfile.TemporaryDirectory() as scratch, mock.patch.object(reading, "report"):
         os.environ["SEDSTUDY_CACHE"] = scratch
         write_corpus(Path(scratch, "corpus"), {"strong": 4, "weak": 4, "validation": 8})
         overrides = TRIVIAL | {

@@ -13,9 +13,9 @@ from scoring import CLASSES, CLIPS, FRAME_SECONDS, FRAMES, fastest, make_system
 
 from sedstudy.data.dataset import Clip, Dataset, Event
 from sedstudy.inference.forward import RawScores
-from sedstudy.inference.scoring import Scorer
 from sedstudy.metrics.events import rows_of
 from sedstudy.metrics.frames import FrameScores
+from sedstudy.scoring.scorer import Scorer
 from sedstudy.training.catalogue import CATALOGUE
 
 

@@ -42,3 +42,9 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     if number != 1:
         noun = plural or f"{noun}s"
     return f"{number:,} {noun}"
+
+
+def brief(value: object) -> str:
+    """Shows a user's value in a message, cut short if it is long."""
+    text = "empty" if value is None else repr(value)
+    return text if len(text) <= 80 else text[:77] + "..."

@@ -96,3 +96,11 @@ def tiny_encoder(tmp_path_factory):
     from encoders import save_encoder
 
     return save_encoder(tmp_path_factory.mktemp("encoder"), "ast")
+
+
+@pytest.fixture
+def folder(tmp_path, command):
+    """An empty folder, with helpers that write recordings and labels there and run commands."""
+    from recordings import Folder
+
+    return Folder(tmp_path, command)

@@ -32,25 +32,23 @@ class Effect:
 
 def effects_of(study: Study) -> tuple[list[Effect], str]:
     """The effects, and how they were found or why there are none."""
-    space, plan = study.manifest["space"], study.confirmation_plan
+    space, plan = study.manifest.space, study.ledger.confirmation
     in_design = design_trials(study)
-    reference = study.manifest["search"]["baseline"]
-    whole_grid = space["sampler"]["type"] == "grid" and is_exhausted(study)
-    if whole_grid and not _is_balanced(
-        study.axes, [trial.attributes["parameters"] for trial in in_design]
-    ):
+    reference = study.manifest.search.baseline
+    whole_grid = space.sampler.type == "grid" and is_exhausted(study)
+    if whole_grid and not _is_balanced(study.axes, [trial.parameters for trial in in_design]):
         return (
             [],
             "Some axes switch each other off, so no effect has a fair average. These are only associations.",
         )
-    runs = [(trial.number, seed) for trial in in_design for seed in plan.get("seeds", ())]
-    if whole_grid and runs and all(run in study.confirmation_scores for run in runs):
+    runs = [(trial.trial, seed) for trial in in_design for seed in (plan.seeds if plan else ())]
+    if plan and whole_grid and runs and all(run in study.confirmation_scores for run in runs):
         outcomes = [
-            [study.confirmation_scores[trial.number, seed] for trial in in_design]
-            for seed in plan["seeds"]
+            [study.confirmation_scores[trial.trial, seed] for trial in in_design]
+            for seed in plan.seeds
         ]
         method = f"Each effect is averaged over the grid's other axes. Its interval is over {len(outcomes)} fresh seeds."
-    elif space["sampler"]["type"] in ("grid", "random") and space["pruning"] is None:
+    elif space.sampler.type in ("grid", "random") and space.pruning is None:
         if any(trial.state == "failed" for trial in in_design):
             return (
                 [],
@@ -67,7 +65,7 @@ def effects_of(study: Study) -> tuple[list[Effect], str]:
         return [], "The search was pruned or adaptive, so it shows associations and not effects."
     effects = estimate_effects(
         study.axes,
-        [trial.attributes["parameters"] for trial in in_design],
+        [trial.parameters for trial in in_design],
         outcomes,
         study.objectives,
         reference,

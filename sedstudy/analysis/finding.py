@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sedstudy.analysis.design import choices_of
-from sedstudy.analysis.held_out import current_use, describe_use
+from sedstudy.analysis.held_out import current_use, describe_use, name_of_split
 from sedstudy.analysis.intervals import BETTER, CANNOT_TELL, WORSE
 from sedstudy.analysis.naming import describe_choices, show_difference
 from sedstudy.analysis.study import Study
@@ -16,7 +16,7 @@ def name_trial(study: Study, number: int) -> str:
     if study.records[number].is_baseline:
         return "baseline"
     choices = choices_of(study, study.records[number])
-    return describe_choices(choices, study.manifest["search"]["baseline"]) or "the fixed settings"
+    return describe_choices(choices, study.manifest.search.baseline) or "the fixed settings"
 
 
 def finding(study: Study) -> list[str]:
@@ -29,13 +29,9 @@ def finding(study: Study) -> list[str]:
         return [
             *sentences,
             "No trial is complete, so there is no front. "
-            f"{count(len(study.failures), 'trial has', 'trials have')} failed.",
+            f"{count(len(study.failed_runs), 'trial has', 'trials have')} failed.",
         ]
-    if faulty := [
-        str(number)
-        for number in study.front_numbers
-        if any(one["status"] == "fault" for one in study.official(number) or ())
-    ]:
+    if faulty := [str(number) for number in study.front_numbers if study.faulty_metrics(number)]:
         sentences.append(
             f"FAULT: the official tools disagree with the scores of trial {some_of(faulty)}, and no rule explains "
             "it. Do not publish them."
@@ -47,28 +43,28 @@ def finding(study: Study) -> list[str]:
         sentences.append(
             f"The best {' and '.join(maximised)} of any trial is 0. The usual cause is too little training."
         )
-    if study.is_confirmed and study.comparison_records:
-        seeds = len(study.confirmation_plan["seeds"])
+    if study.ledger.confirmation and study.is_confirmed and study.comparison_records:
+        seeds = len(study.ledger.confirmation.seeds)
         sentences += _verdicts(
             study,
             [vars(one) for one in study.comparison_records],
-            f"On validation, over {seeds} fresh seeds",
+            f"On {study.validation_name}, over {seeds} fresh seeds",
         )
     else:
         sentences += _provisional(study)
-    if uses := study.folder.test_uses():
+    if uses := study.test_uses:
         if (use := current_use(study)) is None:
             sentences.append(
                 "The test split was scored before the study last changed, so its results below are of an earlier "
                 "shortlist."
             )
         elif comparisons := describe_use(study, use)["comparisons"]:
-            sentences += _verdicts(study, comparisons, "On the test split", brief=True)
+            sentences += _verdicts(study, comparisons, f"On {name_of_split(use)}", brief=True)
         if len(uses) > 1:
             sentences.append(
                 f"The test split has been used {len(uses)} times, so only its first use is untouched by what it showed."
             )
-    elif "test" in study.data["parts"]:
+    elif "test" in study.data.parts:
         sentences.append(
             "The test split has not been scored. These scores were chosen on validation, which flatters them."
         )
@@ -88,11 +84,11 @@ def _provisional(study: Study) -> list[str]:
             else ""
         )
         bests.append(
-            f"The best {name} on validation is {best.metrics[name]:.3f} "
-            f"({'the baseline' if best is baseline else f'trial {best.number}'}){against}."
+            f"The best {name} on {study.validation_name} is {best.metrics[name]:.3f} "
+            f"({'the baseline' if best is baseline else f'trial {best.trial}'}){against}."
         )
     return [
-        f"Of {count(len(study.standing), 'trial')}, {len(complete)} ran to the end and "
+        f"Of {count(len(study.ledger.distinct_trials), 'trial')}, {len(complete)} ran to the end and "
         f"{len(study.front_numbers)} of those make the front.",
         *bests,
         "The front is provisional: each point is one seed, and the best of many trials is partly luck. "

@@ -7,7 +7,7 @@ from typing import Any
 
 from sedstudy.analysis.design import choices_of
 from sedstudy.analysis.study import Study
-from sedstudy.search.jobs import Run
+from sedstudy.store.runs import RunRecord
 
 ACTIVITIES = {
     "train": "training",
@@ -17,134 +17,127 @@ ACTIVITIES = {
     "setup": "setting up trials",
 }
 OTHER = "start-up, scheduling and idle workers"
+RECENT_TRIALS = 5
 
 
 def status_of(study: Study) -> dict[str, Any]:
+    """Describes a study as `status --json` prints it."""
+    ledger = study.ledger
+    finished = study.state == "finished"
     states = Counter(trial.state for trial in study.records)
-    confirming = [
-        run
-        for run in study.histories
-        if run.seed is not None and run not in study.confirmation_scores
-    ]
-    running = [Run(trial.number) for trial in study.records if trial.state == "running"]
-    running += [
-        run
-        for run in confirming
-        if study.folder.run(*run).error() is None and study.state != "finished"
-    ]
-    planned = study.manifest["search"]["trials"]
-    ended = [Run(trial.number) for trial in study.records if trial.state != "running"]
+    running = [] if finished else [run for run in ledger if run.state == "running"]
+    ended = [trial for trial in study.records if trial.state != "running"]
+    scored_parts = [role for role in ("validation", "test") if role in study.data.parts]
     return {
-        "name": study.manifest["name"],
+        "name": study.manifest.name,
         "folder": str(study.folder.path),
         "state": study.state,
         "objectives": study.objectives,
         "trials": {state: states[state] for state in ("complete", "pruned", "failed", "running")},
-        "planned_trials": planned
-        and max(planned, len(study.standing)) + len(study.records) - len(study.standing),
+        "planned_trials": _planned_trials(study),
         "confirmation": {"done": _confirmed_runs(study), "planned": _planned_runs(study)},
         "provisional": not study.is_confirmed,
-        "front": [_describe(study, Run(number)) for number in study.front_numbers],
-        "baseline": _describe(study, Run(study.baseline_number)) if study.records else None,
+        "front": [_describe(study, study.records[number]) for number in study.front_numbers],
+        "baseline": _describe(study, ledger.baseline) if study.records else None,
         "running": [_describe(study, run) for run in running],
-        "recent": [_describe(study, run) for run in ended[-5:]],
-        "comparisons": [dataclasses.asdict(comparison) for comparison in study.comparison_records],
-        "seconds": sum(launch["seconds"] for launch in study.launches),
-        "seconds_left": None if study.state == "finished" else _seconds_left(study),
+        "recent": [_describe(study, run) for run in ended[-RECENT_TRIALS:]],
+        "comparisons": [dataclasses.asdict(one) for one in study.comparison_records],
+        "coverage": {role: vars(study.data.parts[role].coverage) for role in scored_parts},
+        "seconds": sum(launch.seconds for launch in ledger.launches),
+        "seconds_left": None if finished else _seconds_left(study),
         "worker_seconds": worker_seconds(study),
         "pruning": pruning_savings(study),
     }
 
 
-def _describe(study: Study, run: Run) -> dict[str, Any]:
-    trial, history = study.records[run.trial], study.histories[run]
-    metrics = study.latest_metrics(trial) if run.seed is None else {}
+def _describe(study: Study, run: RunRecord) -> dict[str, Any]:
+    is_trial = run.purpose == "search"
+    metrics = study.latest_metrics(run) if is_trial else {}
     return {
         "trial": run.trial,
-        "seed": run.seed,
-        "state": trial.state if run.seed is None else "running",
-        "baseline": trial.is_baseline,
-        "epochs": len(history),
-        "planned_epochs": trial.attributes["epochs"],
-        "parameters": choices_of(study, trial),
+        "seed": None if is_trial else run.seed,
+        "state": run.state,
+        "baseline": run.is_baseline,
+        "epochs": len(study.history(run)),
+        "planned_epochs": run.epochs,
+        "parameters": choices_of(study, run),
         "metrics": {name: metrics[name] for name in study.objectives if name in metrics},
     }
 
 
 def worker_seconds(study: Study) -> dict[str, float]:
-    """The workers' time by activity. All that no epoch accounts for is `OTHER`, work lost to a kill included."""
+    """Divides the workers' time by activity. What no epoch accounts for is `OTHER`."""
     spent: dict[str, float] = defaultdict(float)
-    for history in study.trained.values():
-        for record in history:
-            for name, seconds in record["seconds"].items():
-                spent[name] += seconds
-    available = sum(launch["seconds"] * launch["parallel"] for launch in study.launches)
-    return {label: round(spent[name], 2) for name, label in ACTIVITIES.items()} | {
-        OTHER: round(max(available - sum(spent.values()), 0), 2)
-    }
+    for run in study.ledger:
+        for epoch in study.own_epochs(run):
+            for activity, seconds in epoch.seconds.items():
+                spent[activity] += seconds
+    available = sum(launch.seconds * launch.parallel for launch in study.ledger.launches)
+    divided = {label: spent[activity] for activity, label in ACTIVITIES.items()}
+    divided[OTHER] = max(available - sum(spent.values()), 0)
+    return {label: round(seconds, 2) for label, seconds in divided.items()}
 
 
 def pruning_savings(study: Study) -> dict[str, Any]:
-    """The seconds are an estimate, at each pruned trial's own pace."""
+    """Counts the epochs that pruning saved, and estimates their time at each trial's own pace."""
     ended = [trial for trial in study.records if trial.state in ("complete", "pruned")]
-    trained = {trial.number: study.histories[Run(trial.number)] for trial in ended}
-    saved = [
-        statistics.fmean(record["seconds"]["train"] for record in history)
-        * (trial.attributes["epochs"] - len(history))
-        for trial in ended
-        if (history := trained[trial.number])
-    ]
+    saved = 0.0
+    for trial in ended:
+        if history := study.history(trial):
+            pace = statistics.fmean(epoch.seconds["train"] for epoch in history)
+            saved += pace * (trial.epochs - len(history))
     return {
-        "epochs_trained": sum(map(len, trained.values())),
-        "epochs_without_pruning": sum(trial.attributes["epochs"] for trial in ended),
-        "worker_seconds_saved": round(sum(saved), 2),
+        "epochs_trained": sum(len(study.history(trial)) for trial in ended),
+        "epochs_without_pruning": sum(trial.epochs for trial in ended),
+        "worker_seconds_saved": round(saved, 2),
     }
 
 
+def _planned_trials(study: Study) -> int | None:
+    planned = study.manifest.search.trials
+    if planned is None:
+        return None
+    return len(study.records) + max(planned - len(study.ledger.distinct_trials), 0)
+
+
 def _planned_runs(study: Study) -> int:
-    confirm = study.manifest["confirm"]
-    if study.plan_is_current or not confirm:
+    confirm = study.manifest.confirm
+    if study.ledger.confirmation_is_current or not confirm:
         return len(study.planned_runs)
-    trials = study.manifest["search"]["trials"] or len(study.records)
-    return confirm["seeds"] * (
-        trials if confirm["top"] == "all" else min(confirm["top"] + 1, trials)
-    )
+    trials = study.manifest.search.trials or len(study.records)
+    confirmed = trials if confirm.top == "all" else min(confirm.top + 1, trials)
+    return confirm.seeds * confirmed
 
 
 def _confirmed_runs(study: Study) -> int:
-    if study.plan_is_current:
-        return sum(run in study.confirmation_scores for run in study.planned_runs)
-    return min(len(study.confirmation_scores), _planned_runs(study))
+    done = {run.name for run in study.confirmation_runs}
+    if study.ledger.confirmation_is_current:
+        return len(done.intersection(study.planned_runs))
+    return min(len(done), _planned_runs(study))
 
 
 def _seconds_left(study: Study) -> float | None:
     """At the pace so far, and with the share of epochs that pruning has left so far."""
-    epochs = sum(map(len, study.trained.values()))
-    if not epochs or not study.launches:
+    ledger = study.ledger
+    epochs_done = sum(len(study.own_epochs(run)) for run in ledger)
+    if not epochs_done or not ledger.launches:
         return None
-    per_epoch = sum(map(study.seconds, study.histories)) / epochs / study.launches[-1]["parallel"]
-    full, savings = (
-        statistics.fmean(trial.attributes["epochs"] for trial in study.records),
-        pruning_savings(study),
-    )
-    share = (
-        savings["epochs_trained"] / savings["epochs_without_pruning"]
-        if savings["epochs_without_pruning"]
-        else 1
-    )
-    planned, hours = study.manifest["search"]["trials"], study.manifest["budget"]["hours"]
-    limits = [] if planned is None else [(planned - len(study.standing)) * full * share * per_epoch]
-    if hours is not None:
-        limits.append(hours * 3600 - sum(launch["search_seconds"] for launch in study.launches))
-    running = sum(
-        trial.attributes["epochs"] - len(study.histories[Run(trial.number)])
-        for trial in study.records
-        if trial.state == "running"
-    )
-    confirmed = sum(
-        len(history) for run, history in study.histories.items() if run.seed is not None
-    )
-    return round(
-        max(min(limits, default=0), 0)
-        + (running + max(_planned_runs(study) * full - confirmed, 0)) * per_epoch
-    )
+    seconds_per_epoch = sum(map(study.seconds, ledger)) / epochs_done / ledger.launches[-1].parallel
+    epochs_per_run = statistics.fmean(trial.epochs for trial in study.records)
+
+    search_limits = []
+    if study.manifest.search.trials is not None:
+        savings = pruning_savings(study)
+        share = (savings["epochs_trained"] or 1) / (savings["epochs_without_pruning"] or 1)
+        trials_left = study.manifest.search.trials - len(ledger.distinct_trials)
+        search_limits.append(trials_left * epochs_per_run * share * seconds_per_epoch)
+    if study.manifest.budget.hours is not None:
+        searched = sum(launch.search_seconds for launch in ledger.launches)
+        search_limits.append(study.manifest.budget.hours * 3600 - searched)
+    new_trials = max(min(search_limits, default=0), 0)
+
+    running = [trial for trial in study.records if trial.state == "running"]
+    running_epochs = sum(trial.epochs - len(study.history(trial)) for trial in running)
+    rerun_epochs_done = sum(len(study.history(run)) for run in ledger.reruns.values())
+    rerun_epochs = max(_planned_runs(study) * epochs_per_run - rerun_epochs_done, 0)
+    return round(new_trials + (running_epochs + rerun_epochs) * seconds_per_epoch)

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from sedstudy import __version__, api
-from sedstudy.cli import terminal, views
+from sedstudy.cli import arguments, terminal, views
 from sedstudy.errors import InputError, Interrupted, Unfinished
 
 _BAD_PATH_ERRORS = (
@@ -33,26 +33,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Space = Annotated[
-    str,
-    typer.Option(
-        "--space", metavar="FILE", help="A space file, or the name of one that ships with sedstudy."
-    ),
-]
-Data = Annotated[
-    Path | None,
-    typer.Option("--data", help="A dataset file, a folder that holds one, or a DESED root."),
-]
-Overrides = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Overrides a key of the space file."),
-]
-Address = Annotated[
-    str | None,
-    typer.Option("--address", metavar="HOST:PORT", help="A running Ray cluster's head, or 'auto'."),
-]
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Prints one JSON object.")]
+command = app.command(cls=arguments.StrictCommand)
 
 
 def _show_version(asked: bool) -> None:
@@ -67,7 +48,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, is_eager=True)
     ] = False,
 ) -> None:
-    """Pruned, Pareto hyperparameter studies for sound event detection. Try: sedstudy launch --space demo.yaml"""
+    """Hyperparameter studies for sound event detection. Try: sedstudy launch --space demo.yaml"""
 
 
 def _print(result: Any, view: Any, as_json: bool) -> None:
@@ -77,19 +58,25 @@ def _print(result: Any, view: Any, as_json: bool) -> None:
         terminal.show(view(result))
 
 
-@app.command()
+@command
 def launch(
-    space: Space,
-    data: Data = None,
+    space: arguments.Space,
+    data: arguments.Data = None,
     out: Annotated[
         Path | None, typer.Option(help="The study's folder. [default: studies/<space name>]")
     ] = None,
-    overrides: Overrides = None,
-    address: Address = None,
+    overrides: arguments.Overrides = None,
+    address: arguments.Address = None,
+    harmless_edit: Annotated[
+        bool,
+        typer.Option("--harmless-edit", help="States that edits of the plug-ins change no result."),
+    ] = False,
 ) -> None:
     """Check, search, confirm and report. The same line again resumes or extends."""
     try:
-        study = api.launch(space, data, out, overrides or (), address, terminal.progress())
+        study = api.launch(
+            space, data, out, overrides or (), address, terminal.progress(), harmless_edit
+        )
     except (Unfinished, KeyboardInterrupt) as stop:
         reason = str(stop) or "Stopped. Every finished epoch is kept."
         kind = Interrupted if isinstance(stop, Interrupted | KeyboardInterrupt) else Unfinished
@@ -97,13 +84,13 @@ def launch(
     terminal.show(views.outcome(study, api.status(study.folder.path)))
 
 
-@app.command()
+@command
 def check(
-    space: Space,
-    data: Data = None,
-    overrides: Overrides = None,
-    address: Address = None,
-    as_json: AsJson = False,
+    space: arguments.Space,
+    data: arguments.Data = None,
+    overrides: arguments.Overrides = None,
+    address: arguments.Address = None,
+    as_json: arguments.AsJson = False,
 ) -> None:
     """Check the space and the data, and summarise them. Nothing trains."""
     _print(
@@ -111,15 +98,15 @@ def check(
     )
 
 
-@app.command()
+@command
 def train(
-    space: Space,
-    data: Data = None,
+    space: arguments.Space,
+    data: arguments.Data = None,
     out: Annotated[
         Path | None, typer.Option(help="The run's folder. [default: studies/<space name>-train]")
     ] = None,
-    overrides: Overrides = None,
-    as_json: AsJson = False,
+    overrides: arguments.Overrides = None,
+    as_json: arguments.AsJson = False,
 ) -> None:
     """Train the space's baseline in this process, without Ray or Optuna."""
     _print(
@@ -127,10 +114,10 @@ def train(
     )
 
 
-@app.command()
+@command
 def status(
-    folder: Folder,
-    as_json: AsJson = False,
+    folder: arguments.Folder,
+    as_json: arguments.AsJson = False,
     watch: Annotated[bool, typer.Option("--watch", help="Follows a running study.")] = False,
 ) -> None:
     """Show progress and the current front."""
@@ -140,21 +127,23 @@ def status(
         _print(api.status(folder), views.status, as_json)
 
 
-@app.command()
-def test(folder: Folder, data: Data = None, as_json: AsJson = False) -> None:
+@command
+def test(
+    folder: arguments.Folder, data: arguments.Data = None, as_json: arguments.AsJson = False
+) -> None:
     """Freeze the shortlist and score it on the test split."""
     _print(api.test(folder, data, terminal.progress()), views.held_out, as_json)
 
 
-@app.command()
-def report(folder: Folder) -> None:
+@command
+def report(folder: arguments.Folder) -> None:
     """Rewrite DIR/report from what is on disk."""
     print(api.report(folder, terminal.progress()))
 
 
-@app.command()
+@command
 def export(
-    folder: Folder,
+    folder: arguments.Folder,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The file to write.")],
     trial: Annotated[
         int | None, typer.Option(help="A complete trial. A folder from 'train' needs none.")
@@ -165,13 +154,16 @@ def export(
     print(api.export(folder, trial, out, seed))
 
 
-@app.command()
+@command
 def predict(
     model: Annotated[Path, typer.Argument(help="A file from 'export'.")],
     audio: Annotated[list[Path], typer.Argument(help="Files or folders.")],
-    out: Annotated[Path, typer.Option(metavar="EVENTS.tsv", help="The table of events to write.")],
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="EVENTS.tsv", help="The table of events to write, or - to print it."),
+    ] = None,
     scores: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also writes a score file per clip here.")
+        Path | None, typer.Option(metavar="DIR", help="Writes a score file per clip here.")
     ] = None,
     embeddings: Annotated[
         Path | None,
@@ -185,17 +177,21 @@ def predict(
     ] = False,
 ) -> None:
     """Detect events in audio of any length."""
+    if out is None and scores is None:
+        raise InputError("Give --out for the events, --scores for the scores, or both.")
     predicted = api.predict(
         model, audio, out, scores, embeddings, allow_plugins, terminal.progress(), overwrite
     )
-    print(out)
+    if out != "-":
+        print(out or scores)
     if predicted.unreadable:
         raise InputError(
-            f"{len(predicted.unreadable)} of the files could not be read, as named above. The others are written."
+            f"{len(predicted.unreadable)} of the files could not be read, as named above. "
+            "The others are written."
         )
 
 
-@app.command()
+@command
 def evaluate(
     truth: Annotated[
         Path, typer.Option(help="The true events: a table, or a folder of label files.")
@@ -209,19 +205,19 @@ def evaluate(
     ] = None,
     detections: Annotated[
         Path | None,
-        typer.Option(help="A table gives F1s and error rates; a folder of them gives PSDS."),
+        typer.Option(help="A table, a file per recording, or a folder of operating points."),
     ] = None,
-    segment: Annotated[float, typer.Option(help="Seconds per segment.")] = 1.0,
-    threshold: Annotated[
-        float | None, typer.Option(help="Turns scores into detections for the F1s. [default: 0.5]")
-    ] = None,
-    annotators: Annotated[
-        str, typer.Option(metavar="majority|each", help="What a truth with annotators means.")
-    ] = "majority",
+    segment: arguments.Segment = 1.0,
+    threshold: arguments.Threshold = None,
+    annotators: arguments.Annotators = "majority",
+    heard: arguments.Heard = None,
+    columns: arguments.Columns = None,
+    detection_columns: arguments.DetectionColumns = None,
+    label: arguments.Label = None,
     official: Annotated[
         bool, typer.Option("--official", help="Compares with psds_eval and sed_eval.")
     ] = False,
-    as_json: AsJson = False,
+    as_json: arguments.AsJson = False,
 ) -> None:
     """Score any system's output."""
     result = api.evaluate(
@@ -232,6 +228,10 @@ def evaluate(
         segment=segment,
         threshold=threshold,
         annotators=annotators,
+        heard=heard,
+        columns=arguments.pairs(columns, "--columns"),
+        detection_columns=arguments.pairs(detection_columns, "--detection-columns"),
+        label=label,
         official=official,
     )
     for note in result.notes:
@@ -239,11 +239,12 @@ def evaluate(
     _print(result.to_json(), views.evaluation, as_json)
     if any(opinion["status"] == "fault" for opinion in result.official or ()):
         raise Unfinished(
-            "FAULT: the official tools differ, and no rule explains it. Please report this with the input."
+            "FAULT: the official tools differ, and no rule explains it. "
+            "Please report this with the input."
         )
 
 
-@app.command()
+@command
 def cache(
     clear: Annotated[
         bool, typer.Option("--clear", help="Empties it. Do this while no study runs.")
@@ -256,30 +257,31 @@ def cache(
 
 
 def main() -> None:
-    # Imports and label tables make millions of objects that all stay. Looking for cycles among them, again and again
-    # and once more at exit, is wasted time.
+    """Runs the command line, and turns each kind of error into its message and exit code."""
+    # Imports and label tables make millions of objects that all stay. Looking for cycles among
+    # them, again and again and once more at exit, is wasted time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="sedstudy")
-    except (InputError, Unfinished) as error:
-        terminal.note(f"{'Error: ' * isinstance(error, InputError)}{error}")
-        sys.exit(
-            2 if isinstance(error, InputError) else 130 if isinstance(error, Interrupted) else 1
-        )
+    except InputError as error:
+        terminal.note(f"Error: {error}")
+        sys.exit(2)
+    except Unfinished as error:
+        terminal.note(str(error))
+        sys.exit(130 if isinstance(error, Interrupted) else 1)
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        advice = (
-            " Free some space, or move the cache with SEDSTUDY_CACHE, and run the same line again. "
-            "Nothing finished is lost."
-            if full
-            else ""
-        )
-        terminal.note(
-            f"Error: {error.filename}: {error.strerror}.{advice}"
-            if error.filename
-            else f"Error: {error}.{advice}"
-        )
+        terminal.note(f"Error: {_describe(error)}")
         sys.exit(2 if error.errno in _BAD_PATH_ERRORS else 1)
+
+
+def _describe(error: OSError) -> str:
+    message = f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        message += (
+            " Free some space, or move the cache with SEDSTUDY_CACHE, and run the same line "
+            "again. Nothing finished is lost."
+        )
+    return message

@@ -166,7 +166,16 @@ def status(status: Result) -> RenderableType:
             ),
         ),
         *_lines([saved] if saved else []),
+        *_lines(_missing_clips(status["coverage"])),
     )
+
+
+def _missing_clips(coverage: Result) -> list[str]:
+    return [
+        f"Every {role} score is on {part['used']:,} of {part['listed']:,} clips."
+        for role, part in coverage.items()
+        if part["used"] < part["listed"]
+    ]
 
 
 def outcome(study: "Study", status: Result) -> RenderableType:
@@ -176,7 +185,7 @@ def outcome(study: "Study", status: Result) -> RenderableType:
         headline(status),
         *_front(status),
         *_lines(finding(study)),
-        *_lines([f"Report: {study.folder.path / 'report/index.html'}"]),
+        *_lines([f"Report: {study.folder.report / 'index.html'}"]),
     )
 
 
@@ -250,7 +259,7 @@ def check(result: Result) -> RenderableType:
 def single_run(result: Result) -> RenderableType:
     return Group(
         *_table("On validation", ["metric", "value"], result["metrics"].items())[1:],
-        *_lines([f"Saved in {result['folder']}"]),
+        *_lines([*_missing_clips(result["coverage"]), f"Saved in {result['folder']}"]),
     )
 
 
@@ -266,7 +275,7 @@ def held_out(use: Result) -> RenderableType:
     ]
     return Group(
         *_table(
-            f"The test split, use {use['use']} of {use['uses']}, frozen {use['frozen']}",
+            f"{use['split'].capitalize()}, use {use['use']} of {use['uses']}, frozen {use['frozen']}",
             ["trial", "seed", *names],
             rows,
         )[1:],

@@ -14,7 +14,7 @@ from ruamel.yaml import YAML, YAMLError, events, nodes
 from ruamel.yaml.composer import Composer
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 
-from sedstudy.errors import InputError, suggestion
+from sedstudy.errors import InputError, brief, suggestion
 from sedstudy.files import read_text
 
 MAX_BYTES = 1 << 20
@@ -99,12 +99,6 @@ def explain(error: Any) -> str:
     if error["type"] in ("model_type", "dict_type"):
         return "It should be a mapping, written as 'key: value' with a space after the colon"
     return str(error["msg"]).removeprefix("Value error, ").replace("Input should", "It should")
-
-
-def brief(value: Any) -> str:
-    """Shows a value in at most 80 characters, for a message."""
-    text = "empty" if value is None else repr(value)
-    return text if len(text) <= 80 else text[:77] + "..."
 
 
 def load_document(path: Path, scalars_as_text: bool = False) -> Document:

@@ -40,14 +40,14 @@ def read_space(file: SpaceFile, catalogue: Catalogue) -> Space:
     reader = _Reader(file, catalogue)
     fixed: dict[str, Any] = {}
     axes: list[Axis] = []
-    for name, value in file.study.parameters.items():
+    for name, value in file.spec.parameters.items():
         if isinstance(value, dict):
             axes.append(reader.axis(name, value, axes))
         else:
             fixed[name] = reader.value(("parameters", name), name, value)
     baseline = {
         name: reader.value(("baseline", name), name, value)
-        for name, value in file.study.baseline.items()
+        for name, value in file.spec.baseline.items()
     }
     # A type is drawn before its own options, wherever the file has it.
     selectors = {slot.key for slot in catalogue.slots}
@@ -76,7 +76,7 @@ class _Reader:
 
     def __init__(self, file: SpaceFile, catalogue: Catalogue) -> None:
         self.document = file.document
-        self.study = file.study
+        self.spec = file.spec
         self.slots = {slot.key: slot for slot in catalogue.slots}
         # Several types may declare an option of the same name, so each name has a list.
         self.options = {name: [option] for name, option in catalogue.options({}).items()}
@@ -95,7 +95,7 @@ class _Reader:
     def _types_named(self, key: str) -> Iterator[tuple[Keys, str]]:
         """Each type that the file gives for the slot `key`, with the keys that lead to it."""
         for section in ("parameters", "baseline"):
-            entry = getattr(self.study, section).get(key)
+            entry = getattr(self.spec, section).get(key)
             names = entry.get("values") if isinstance(entry, dict) else [entry]
             if not isinstance(names, list):
                 continue
@@ -166,7 +166,7 @@ class _Reader:
         if form.log and low <= 0:
             message = f"{name}: a 'log' range must start above 0, not at {low}."
             raise self.document.error(keys, message)
-        if self.study.sampler.type == "grid" and not isinstance(low, int):
+        if self.spec.sampler.type == "grid" and not isinstance(low, int):
             message = f"{name}: a grid cannot cover a continuous range. List its 'values'."
             raise self.document.error(keys, message)
         return low, high
@@ -175,7 +175,7 @@ class _Reader:
         """Checks one `parent: wanted` entry of a `when`, and returns the wanted values."""
         written = wanted if isinstance(wanted, list) else [wanted]
         values = [self.value(keys, parent, value) for value in written]
-        parent_is_searched = isinstance(self.study.parameters.get(parent), dict)
+        parent_is_searched = isinstance(self.spec.parameters.get(parent), dict)
         if parent_is_searched:
             axis = next((axis for axis in earlier if axis.name == parent), None)
             if axis is None or axis.choices is None:

@@ -1,4 +1,4 @@
-"""The space file's form, with `--set` applied. What its parameters mean is `space.py`'s matter."""
+"""The space file's form, with `--set` applied. `parameters.py` reads what its options mean."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -14,6 +14,10 @@ from sedstudy.files import written_path
 
 AXIS_KEYS = {"values", "min", "max", "log", "when"}
 
+Direction = Literal["maximize", "minimize"]
+Overrides = Sequence[str] | Mapping[str, Any]
+"""`KEY=VALUE` texts as `--set` takes them, or a mapping."""
+
 
 def _not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
@@ -26,11 +30,15 @@ Number = Annotated[float, BeforeValidator(_not_boolean)]
 
 
 class Sampler(Strict):
+    """How the search proposes trials."""
+
     type: Literal["tpe", "gp", "nsga2", "random", "grid"] = "tpe"
     seed: Integer = Field(0, ge=0, lt=2**32)
 
 
 class Pruning(Strict):
+    """When a search trial is stopped early."""
+
     rungs: list[Annotated[Number, Field(gt=0, lt=1)]] = Field([0.3, 0.5, 0.7], min_length=1)
     keep: Number = Field(0.33, gt=0, le=1)
     cautious: bool = True
@@ -44,11 +52,15 @@ class Pruning(Strict):
 
 
 class Budget(Strict):
+    """When the search ends."""
+
     trials: Integer | None = Field(None, ge=1, le=100_000)
     hours: Number | None = Field(None, gt=0)
 
 
 class Confirm(Strict):
+    """Which trials are trained again, and how often."""
+
     top: int | Literal["all"] = 4
     seeds: Integer = Field(5, ge=2, le=1000)
 
@@ -61,17 +73,21 @@ class Confirm(Strict):
 
 
 class Resources(Strict):
+    """What each run gets, and how many run at once."""
+
     gpus: Number | None = Field(None, ge=0, le=1)
     cpus: Number | None = Field(None, ge=0.01)
     parallel: Integer | None = Field(None, ge=1, le=10_000)
 
 
-class Study(Strict):
+class StudySpec(Strict):
+    """The keys of a space file."""
+
     data: str | None = None
     plugins: str = "."
     parameters: dict[str, Any] = {}
     baseline: dict[str, Any] = {}
-    objectives: dict[str, Literal["maximize", "minimize"]] = Field(
+    objectives: dict[str, Direction] = Field(
         {"psds1": "maximize", "psds2": "maximize"}, min_length=1
     )
     sampler: Sampler = Sampler()
@@ -83,16 +99,19 @@ class Study(Strict):
 
 @dataclass(frozen=True)
 class SpaceFile:
+    """A space file that has been read, and can tell the line of any of its keys."""
+
     path: Path
     document: Document
-    study: Study
+    spec: StudySpec
 
     def resolve(self, written: str) -> Path:
-        """A path in the file is relative to the file."""
+        """Resolves a path that the file names, which is relative to the file."""
         return written_path(written, self.path.absolute())
 
 
 def shipped_spaces() -> dict[str, Path]:
+    """Finds the space files that come with sedstudy, by name."""
     package = Path(__file__).parent.parent
     # A wheel holds the spaces inside the package, a checkout beside it.
     folder = (
@@ -104,37 +123,45 @@ def shipped_spaces() -> dict[str, Path]:
 
 
 def find_space(name: str | Path) -> Path:
-    path, shipped = Path(name).expanduser(), shipped_spaces()
+    """Takes a name as a path, or else as that of a shipped space.
+
+    Raises:
+        InputError: If it is neither.
+    """
+    path = Path(name).expanduser()
     if os.path.isfile(path):
         return path
+    shipped = shipped_spaces()
     for candidate in (str(name), f"{name}.yaml"):
         if candidate in shipped:
             return shipped[candidate]
     raise InputError(
-        f"--space {name}: no such file, and no shipped space of that name. {suggestion(path.name, shipped)}"
+        f"--space {name}: no such file, and no shipped space of that name. "
+        f"{suggestion(path.name, shipped)}"
     )
 
 
-def load_space_file(
-    name: str | Path, overrides: Sequence[str] | Mapping[str, Any] = ()
-) -> SpaceFile:
+def load_space_file(name: str | Path, overrides: Overrides = ()) -> SpaceFile:
+    """Reads a space file, and applies the overrides in their order.
+
+    Raises:
+        InputError: If a key is unknown, or has a value of the wrong kind.
+    """
     path = find_space(name)
     document = load_document(path)
     for section in ("parameters", "baseline"):
         if isinstance(document.value.get(section), dict):
             document.value[section] = _flatten(document, section, (), document.value[section])
-    for key, value in (
-        overrides.items() if isinstance(overrides, Mapping) else map(_parse_override, overrides)
-    ):
+    if not isinstance(overrides, Mapping):
+        overrides = _parse_overrides(overrides)
+    for key, value in overrides.items():
         _override(document, key, value)
-    # For these two, null means "off". For the rest it means "left out".
-    given = {
-        key: value
-        for key, value in document.value.items()
-        if value is not None or key in ("pruning", "confirm")
-    }
-    unknown = {key: None for key in document.value if key not in Study.model_fields}
-    return SpaceFile(path, document, document.validate(Study, unknown | given))
+    given = {}
+    for key, value in document.value.items():
+        # For most keys null means "left out". For these it means "off".
+        if value is not None or key in ("pruning", "confirm") or key not in StudySpec.model_fields:
+            given[key] = value
+    return SpaceFile(path, document, document.validate(StudySpec, given))
 
 
 def _flatten(
@@ -156,20 +183,26 @@ def _flatten(
     return flat
 
 
-def _parse_override(override: str) -> tuple[str, Any]:
-    key, equals, text = override.partition("=")
-    if not (key.strip() and equals and text.strip()):
-        raise InputError(
-            f"--set {override}: write it as KEY=VALUE, for example --set budget.trials=8."
-        )
-    return key.strip(), parse_document(text, f"--set {override}").value
+def _parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for override in overrides:
+        key, equals, text = map(str.strip, override.partition("="))
+        if not (key and equals and text):
+            raise InputError(
+                f"--set {override}: write it as KEY=VALUE, for example --set budget.trials=8."
+            )
+        value = parse_document(text, f"--set {override}").value
+        if values.setdefault(key, value) != value:
+            raise InputError(f"--set {key} is given twice, with different values. Keep one.")
+    return values
 
 
 def _override(document: Document, key: str, value: Any) -> None:
     root = document.value
     head, _, rest = key.partition(".")
-    if head not in Study.model_fields:
-        head, rest = ("parameters", key) if rest else (head, rest)
+    if rest and head not in StudySpec.model_fields:
+        head = "parameters"
+        rest = key
     keys = (head, rest) if rest else (head,)
     document.places = {
         path: place for path, place in document.places.items() if path[: len(keys)] != keys

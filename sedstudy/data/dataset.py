@@ -14,19 +14,37 @@ from sedstudy.metrics.events import Truth, events_from_rows
 
 TRAINING_ROLES = ("strong", "crowd", "weak", "unlabeled")
 ROLES = (*TRAINING_ROLES, "validation", "test")
+NOBODY = ""
+"""The annotator of labels that name none."""
+MIN_CONFIDENCE = 0.5
+"""A row with a confidence is a true event from this up."""
 
 
 class Event(NamedTuple):
+    """A stretch of one class. Times are nanoseconds, and `label` is the class's index."""
+
     onset: int
     offset: int
     label: int
 
 
+class SoftEvent(NamedTuple):
+    """A stretch of one class, and how sure its annotators are."""
+
+    onset: int
+    offset: int
+    label: int
+    confidence: float
+
+
 @dataclass(frozen=True)
 class Clip:
+    """One recording with its labels."""
+
     name: str
     path: Path
     digest: str
+    """Of the file's bytes."""
     duration: int
     sample_rate: int
     annotations: dict[str, list[Event]]
@@ -35,71 +53,106 @@ class Clip:
     """The classes in its weak labels or its events."""
     group: str = ""
     embedding: Path | None = None
+    is_silent: bool = False
+    soft: dict[str, list[SoftEvent]] = field(default_factory=dict)
+    """Every row of each annotator whose labels have confidences."""
+    unknown: tuple[Event, ...] = ()
+    """The stretches in which a class is neither present nor absent."""
+    family: str = ""
+    """Under `split`, equal for clips that share audio or a group, even through other clips."""
 
     @property
     def fingerprint(self) -> str:
-        return digest_of([self.digest, self.annotations, sorted(self.tags)])
+        """Changes if its audio or labels do."""
+        rare = [labels for labels in (self.soft, self.unknown) if labels]
+        return digest_of([self.digest, self.annotations, sorted(self.tags), *rare])
+
+    @property
+    def recording(self) -> str:
+        """Equal for copies of one recording. Silent files have equal bytes and are no copies."""
+        return f"{self.digest} {self.name}" if self.is_silent else self.digest
+
+    @property
+    def unit(self) -> str:
+        """Equal for clips that are not independent of each other."""
+        return self.family or self.group or self.recording
 
 
 @dataclass(frozen=True)
 class Finding:
+    """Something in the data that was left out, repaired or is worth knowing."""
+
     kind: str
     file: str
     message: str
     names: Sequence[str] = ()
 
     def __str__(self) -> str:
-        return f"{self.file}: {self.message}" + (f": {some_of(self.names)}." if self.names else ".")
+        names = f": {some_of(self.names)}" if self.names else ""
+        return f"{self.file}: {self.message}{names}."
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """Clips by role, with the classes that their labels index."""
+
     origin: Path
     classes: list[str]
     parts: dict[str, list[Clip]]
     """For each of `ROLES`."""
     findings: list[Finding] = field(default_factory=list)
     split: dict[str, str] = field(default_factory=dict)
-    """The part of each recording, by digest, where the dataset file asked for a split."""
+    """The part of each recording, where the dataset file asked for a split."""
     split_request: dict[str, Any] | None = None
+    left_out: Counter[str] = field(default_factory=Counter)
+    """For each role, how many of the clips that it lists are not used."""
+    lowest_hz: dict[int, float] = field(default_factory=dict)
+    """For each class whose labels give frequencies, the median of their lower edges."""
 
     @property
     def annotators(self) -> list[str]:
+        """Everyone who labelled a crowd clip."""
         return sorted({annotator for clip in self.parts["crowd"] for annotator in clip.annotations})
 
     def has_annotators(self, role: str) -> bool:
+        """Whether any clip of a part was labelled by more than one person."""
         return any(len(clip.annotations) > 1 for clip in self.parts[role])
 
     def truth(self, role: str, annotators: str) -> tuple[Truth, list[int]]:
-        """The truth of a scored part, and for each of its clips the index of its recording in that part."""
-        scored: list[tuple[int, str, list[Event]]] = []
-        for index, clip in enumerate(self.parts[role]):
-            if len(clip.annotations) == 1:
-                scored.append((index, clip.name, next(iter(clip.annotations.values()))))
-            elif annotators == "each":
-                scored += [
-                    (index, f"{clip.name} ({name})", events)
-                    for name, events in clip.annotations.items()
-                ]
-            else:
-                scored.append((index, clip.name, majority(list(clip.annotations.values()))))
-        rows = (
-            (position, *event) for position, (_, _, events) in enumerate(scored) for event in events
-        )
-        recordings = [index for index, _, _ in scored]
-        durations = np.array(
-            [self.parts[role][index].duration for index in recordings], dtype=np.int64
-        )
-        return Truth(
-            [name for _, name, _ in scored],
-            durations,
-            self.classes,
-            events_from_rows(rows, len(self.classes)),
-        ), recordings
+        """Builds the truth of a scored part.
+
+        Args:
+            role: The part.
+            annotators: `majority`, or `each` to score a recording once for each annotator.
+
+        Returns:
+            The truth, and for each of its clips the index of its recording in the part.
+        """
+        clips = self.parts[role]
+        names: list[str] = []
+        recordings = []
+        rows = []
+        for index, clip in enumerate(clips):
+            for name, events in _scored_annotations(clip, annotators).items():
+                rows += [(len(names), *event) for event in events]
+                names.append(name)
+                recordings.append(index)
+        durations = np.array([clips[index].duration for index in recordings], dtype=np.int64)
+        events_by_class = events_from_rows(rows, len(self.classes))
+        return Truth(names, durations, self.classes, events_by_class), recordings
+
+
+def _scored_annotations(clip: Clip, annotators: str) -> dict[str, list[Event]]:
+    annotations = list(clip.annotations.values())
+    if len(annotations) == 1:
+        return {clip.name: annotations[0]}
+    if annotators == "each":
+        return {f"{clip.name} ({name})": events for name, events in clip.annotations.items()}
+    return {clip.name: majority(annotations)}
 
 
 def majority(annotations: Sequence[Iterable[Event]]) -> list[Event]:
-    """Where more than half of those who heard the clip marked a class."""
+    """Finds where more than half of those who heard a clip marked a class."""
     changes: Counter[tuple[int, int]] = Counter()
     for annotation in annotations:
         # An annotator whose own events overlap still has one vote.
@@ -110,12 +163,15 @@ def majority(annotations: Sequence[Iterable[Event]]) -> list[Event]:
                 changes[label, onset] += 1
                 changes[label, offset] -= 1
                 reached[label] = offset
-    events, votes, start = [], 0, None
+    events = []
+    votes = 0
+    start = None
     for (label, time), change in sorted(changes.items()):
         votes += change
-        if start is None and 2 * votes > len(annotations):
+        has_majority = 2 * votes > len(annotations)
+        if start is None and has_majority:
             start = time
-        elif start is not None and 2 * votes <= len(annotations):
+        elif start is not None and not has_majority:
             events.append(Event(start, time, label))
             start = None
     return sorted(events)

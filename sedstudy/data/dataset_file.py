@@ -1,17 +1,19 @@
 """The dataset file, and the DESED layouts that need none."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator
 
 from sedstudy.config.document import Document, Keys, Strict, load_document
+from sedstudy.data.columns import USUAL_NAMES
 from sedstudy.data.dataset import TRAINING_ROLES, Finding
-from sedstudy.data.labels import label_key
+from sedstudy.data.labels import Reading, label_key
 from sedstudy.data.tables import tidy
-from sedstudy.errors import InputError
+from sedstudy.errors import InputError, suggestion
 from sedstudy.files import written_path
 
 _DESED = (
@@ -29,13 +31,18 @@ _DESED_REAL_STRONG = ("strong", "train/strong_label_real", "train/audioset_stron
 
 
 def _as_list(value: Any) -> Any:
-    return [] if value is None else value if isinstance(value, list) else [value]
+    if isinstance(value, list):
+        return value
+    return [] if value is None else [value]
 
 
 class _SourceForm(Strict):
     audio: str
     labels: str | None = None
     label_column: str | None = None
+    columns: dict[str, str] = {}
+    label: str | None = None
+    heard: Literal["all", "listed"] | None = None
     embeddings: str | None = None
 
 
@@ -54,11 +61,68 @@ class _DesedForm(Strict):
     real_strong: bool = False
 
 
+class _GroupPattern(Strict):
+    pattern: str
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str) -> str:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"It should be a regular expression ({error})") from None
+        return pattern
+
+
 class Split(Strict):
+    """How the labelled recordings are to be divided."""
+
     validation: float = Field(0, ge=0, lt=1)
     test: float = Field(0, ge=0, lt=1)
     seed: int = Field(0, ge=0)
-    group: str | None = None
+    group: str | _GroupPattern | None = None
+
+    @field_validator("group", mode="before")
+    @classmethod
+    def _column_or_pattern(cls, group: Any) -> Any:
+        return _GroupPattern.model_validate(group) if isinstance(group, dict) else group
+
+    @property
+    def request(self) -> dict[str, Any]:
+        """The split as a study stores it."""
+        return self.model_dump()
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each part's share of the recordings' duration."""
+        train = 1 - self.validation - self.test
+        return {"train": train, "validation": self.validation, "test": self.test}
+
+    @property
+    def group_column(self) -> str | None:
+        """The column of the labels that holds the groups, if a column does."""
+        return self.group if isinstance(self.group, str) else None
+
+    @property
+    def group_pattern(self) -> str | None:
+        """The expression that finds a recording's group in its path, if one does."""
+        return self.group.pattern if isinstance(self.group, _GroupPattern) else None
+
+    def group_in(self, path: str) -> str:
+        """Finds the group in a path: what the pattern's brackets match, or else all of it."""
+        found = re.search(self.group_pattern or "", path)
+        if found is None:
+            return ""
+        return "/".join(filter(None, found.groups())) or found[0]
+
+    def why_ungrouped(self, name: str) -> str:
+        """Explains that a clip has no group."""
+        if self.group_pattern:
+            return f"the split groups by the pattern '{self.group_pattern}', which {name} lacks."
+        return (
+            f"the split groups by '{self.group}', but {name} has no value in such a column. "
+            "To group by a part of the path, write 'group: {pattern: ...}'."
+        )
 
 
 class _DatasetForm(Strict):
@@ -72,15 +136,26 @@ class _DatasetForm(Strict):
 
 @dataclass(frozen=True)
 class Source:
+    """A folder of recordings, and their labels."""
+
     role: str
     audio: Path
     labels: Path | None
-    label_column: str | None = None
+    reading: Reading = field(default_factory=Reading)
+    heard: str | None = None
+    """`all` if everyone in the labels heard every recording, and `listed` if only those named."""
     embeddings: Path | None = None
+
+    @property
+    def has_events(self) -> bool:
+        """Whether its labels have times."""
+        return self.role not in ("weak", "unlabeled")
 
 
 @dataclass
 class DatasetFile:
+    """What a dataset file says."""
+
     origin: Path
     sources: list[Source] = field(default_factory=list)
     classes: dict[str, str] | None = None
@@ -90,7 +165,11 @@ class DatasetFile:
 
 
 def read_dataset_file(path: Path) -> DatasetFile:
-    """`path` is a dataset file, a folder that holds one, or a DESED root."""
+    """Reads a dataset file, the one in a folder, or the layout of a DESED root.
+
+    Raises:
+        InputError: If there is none, or it names something that is missing or wrong.
+    """
     path = Path(os.path.abspath(path.expanduser()))
     if not os.path.exists(path):
         raise InputError(
@@ -167,7 +246,13 @@ def _source(document: Document, keys: Keys, index: int, path: Path, form: _Sourc
         if form.embeddings is None
         else _existing(document, (*keys, "embeddings"), path, form.embeddings)
     )
-    return Source(role, audio, labels, form.label_column, embeddings)
+    columns = dict(form.columns)
+    if form.label_column:
+        columns.setdefault("label", form.label_column)
+    for key in columns.keys() - USUAL_NAMES.keys():
+        message = f"unknown key 'columns.{key}'. {suggestion(key, USUAL_NAMES)}"
+        raise document.error((*keys, "columns"), message)
+    return Source(role, audio, labels, Reading(columns, form.label), form.heard, embeddings)
 
 
 def _existing(document: Document, keys: Keys, beside: Path, text: str) -> Path:
@@ -211,7 +296,7 @@ def _add_desed(file: DatasetFile, root: Path, real_strong: bool) -> DatasetFile:
         tables = [base / "metadata" / table_name for base in bases] if table_name else []
         table = next((table for table in tables if table.is_file()), None)
         if audio and (table or not tables):
-            file.sources.append(Source(role, audio, table))
+            file.sources.append(Source(role, audio, table, heard="listed"))
         elif audio or table or role in ("strong", "validation"):
             lacking = tables[0] if audio else folders[0]
             raise InputError(

@@ -7,7 +7,8 @@ import scipy
 import soundfile
 from filelock import FileLock
 
-from sedstudy.files import cache_root, write_atomically
+from sedstudy.cache import cache_root
+from sedstudy.files import digest_of, write_atomically
 from sedstudy.metrics.events import Floats
 
 NAME = "demo"
@@ -25,7 +26,7 @@ Marks = list[tuple[float, float, str]]
 
 def demo_corpus() -> Path:
     """The path of the corpus's dataset file. The first call writes the corpus to the cache."""
-    folder = cache_root() / "demo" / f"v{VERSION}"
+    folder = cache_root() / "demo" / digest_of([NAME, VERSION])
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         if not (folder / "dataset.yaml").exists():

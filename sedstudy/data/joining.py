@@ -1,19 +1,24 @@
-"""Makes one clip of a recording that a role lists more than once, as with a table for each annotator."""
+"""Makes one clip of a recording that a role lists more than once, as with a table per annotator."""
 
 import dataclasses
 from collections.abc import Sequence
 
-from sedstudy.data.dataset import TRAINING_ROLES, Clip
-from sedstudy.data.labels import NOBODY
+from sedstudy.data.dataset import NOBODY, TRAINING_ROLES, Clip
 from sedstudy.errors import InputError
 
 
 def join_listings(clips: Sequence[Clip], role: str, origin: str) -> list[Clip]:
-    """A recording is known by its bytes and its file's name. One listed twice alike for training is drawn twice."""
+    """Joins the listings of each recording, which is known by its bytes and its file's name.
+
+    One that is listed twice alike for training stays twice, and so is drawn twice.
+
+    Raises:
+        InputError: If two listings contradict each other.
+    """
     joined: list[Clip] = []
     places: dict[tuple[str, str], list[int]] = {}
     for clip in clips:
-        own = places.setdefault((clip.digest, clip.path.name), [])
+        own = places.setdefault((clip.recording, clip.path.name), [])
         if not own or (role in TRAINING_ROLES and joined[own[0]].fingerprint == clip.fingerprint):
             own.append(len(joined))
             joined.append(clip)
@@ -30,12 +35,15 @@ def _join(first: Clip, second: Clip, role: str, origin: str) -> Clip:
     contradict = any(first.annotations[name] != second.annotations[name] for name in shared)
     if contradict or role in ("strong", "weak") or (NOBODY in annotations and len(annotations) > 1):
         raise InputError(
-            f"{origin}: {second.path} is listed twice under '{role}', with different labels. Put its labels in one "
-            "table. Several annotators need their names, and for training go under 'crowd'."
+            f"{origin}: {second.path} is listed twice under '{role}', with different labels. Put "
+            "its labels in one table. Several annotators need their names, and for training go "
+            "under 'crowd'."
         )
     return dataclasses.replace(
         first,
         annotations=annotations,
         tags=first.tags | second.tags,
         group=first.group or second.group,
+        soft=dict(sorted((first.soft | second.soft).items())),
+        unknown=tuple(sorted({*first.unknown, *second.unknown})),
     )

@@ -1,154 +1,185 @@
 """From a dataset file to a checked dataset, with a finding for all that was left out or repaired."""
 
+import statistics
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from sedstudy.data.dataset import ROLES, TRAINING_ROLES, Dataset, Finding
+from sedstudy.data.clips import load_clips
+from sedstudy.data.dataset import ROLES, TRAINING_ROLES, Clip, Dataset, Finding
 from sedstudy.data.dataset_file import DatasetFile, read_dataset_file
 from sedstudy.data.joining import join_listings
 from sedstudy.data.labels import label_key, spellings
-from sedstudy.data.leaks import find_twins
 from sedstudy.data.limits import MAX_ANNOTATORS
 from sedstudy.data.probing import Probe
-from sedstudy.data.sources import Listing, load_clips, read_listing
-from sedstudy.data.splitting import apply_split
+from sedstudy.data.separating import separate_parts
+from sedstudy.data.sources import Listing, listing_findings, read_listing
 from sedstudy.errors import InputError, count, nearest, some_of
 from sedstudy.progress import Progress
 
 
-def load_dataset(
-    path: Path, progress: Progress, stored_split: Mapping[str, str] | None = None
-) -> Dataset:
-    """A study passes the split that it stored, which then stands as long as the recordings are the same."""
+@dataclass(frozen=True)
+class StoredChoice:
+    """What a study has settled about its data."""
+
+    split: Mapping[str, str]
+    """It stands as long as the recordings are the same."""
+    clips: Mapping[str, Sequence[tuple[str, str]]] | None = None
+    """Each part's names and fingerprints, if those stand in place of every rule for choosing."""
+    classes: Sequence[str] = ()
+
+
+def load_dataset(path: Path, progress: Progress, stored: StoredChoice | None = None) -> Dataset:
+    """Reads and checks a dataset.
+
+    Args:
+        path: A dataset file, a folder that holds one, or a DESED root.
+        progress: Is told how far the reading of the audio has got.
+        stored: From the study that the data is loaded for, if it has begun.
+
+    Raises:
+        InputError: If the data cannot be used as it is.
+    """
+    stored = stored or StoredChoice({})
+    by_rules = stored.clips is None
     file = read_dataset_file(path)
-    listings = [
-        read_listing(source, file.split.group if file.split else None) for source in file.sources
+    listings = [read_listing(source, file.split, by_rules) for source in file.sources]
+    _check_annotator_count(file, listings)
+    marks = [
+        mark for one in listings for clip in one.labels.clips.values() for mark in clip.all_marks
     ]
-    annotators = {
-        who for listing in listings for clip in listing.clips.values() for who in clip.marks
-    }
-    if len(annotators) > MAX_ANNOTATORS:
-        raise InputError(
-            f"{file.origin}: {len(annotators):,} annotators, more than the limit of {MAX_ANNOTATORS:,}."
-        )
-    classes, class_of, findings = _vocabulary(file, listings)
+    labels = [
+        label for one in listings for clip in one.labels.clips.values() for label in clip.labels
+    ]
+    if not by_rules and file.classes is None:
+        labels = [label for label in labels if label_key(label) in map(label_key, stored.classes)]
+    classes, class_of, vocabulary_findings = _vocabulary(file, labels)
     dataset = Dataset(
-        file.origin,
-        classes,
-        {role: [] for role in ROLES},
-        [*file.findings, *findings],
-        split_request=file.split.model_dump() if file.split else None,
+        origin=file.origin,
+        classes=classes,
+        parts={role: [] for role in ROLES},
+        findings=[*file.findings, *vocabulary_findings, *listing_findings(listings, by_rules)],
+        split_request=file.split.request if file.split else None,
     )
-    probes: dict[str, Probe] = {}
-    for listing in listings:
-        clips, findings = load_clips(listing, class_of, progress)
-        dataset.parts[listing.source.role] += [clip for clip, _ in clips]
-        dataset.findings.extend(findings)
-        probes |= {probe.digest: probe for _, probe in clips}
-    for role in ROLES:
-        dataset.parts[role] = join_listings(dataset.parts[role], role, str(file.origin))
-    if file.split:
-        apply_split(dataset, file.split, stored_split or {})
-    _remove_leaks(dataset, probes)
-    _check_classes(
-        dataset,
-        [label for listing in listings for clip in listing.clips.values() for label in clip.labels],
-    )
+
+    lows = defaultdict(list)
+    for mark in marks:
+        if mark.low_hz > 0 and label_key(mark.label) in class_of:
+            lows[class_of[label_key(mark.label)]].append(mark.low_hz)
+    dataset.lowest_hz.update({label: statistics.median(own) for label, own in lows.items()})
+
+    probes = _add_clips(dataset, listings, class_of, progress)
+    if stored.clips is None:
+        separate_parts(dataset, file.split, stored.split, probes)
+    else:
+        _keep_stored_clips(dataset, stored.clips)
+        dataset.split.update(stored.split)
+    _check_classes(dataset, labels)
     return dataset
 
 
+def _check_annotator_count(file: DatasetFile, listings: Sequence[Listing]) -> None:
+    annotators = {who for listing in listings for who in listing.labels.annotators}
+    if len(annotators) > MAX_ANNOTATORS:
+        raise InputError(
+            f"{file.origin}: {len(annotators):,} annotators, "
+            f"more than the limit of {MAX_ANNOTATORS:,}."
+        )
+
+
 def _vocabulary(
-    file: DatasetFile, listings: Sequence[Listing]
+    file: DatasetFile, labels: Sequence[str]
 ) -> tuple[list[str], dict[str, int], list[Finding]]:
+    """Gives the classes, each label's class by `label_key`, and the findings about labels."""
     origin = str(file.origin)
-    labels = [
-        label for listing in listings for clip in listing.clips.values() for label in clip.labels
-    ]
-    selected = [
-        label for label in labels if file.classes is None or label_key(label) in file.classes
-    ]
+    selected = [one for one in labels if file.classes is None or label_key(one) in file.classes]
     found = spellings([*selected, *(file.classes or {}).values()], origin)
     names = file.classes or {key: variants[0] for key, variants in sorted(found.items())}
     classes = list(dict.fromkeys(names.values()))
     findings = []
     if varied := [" = ".join(variants) for variants in found.values() if len(variants) > 1]:
-        findings.append(
-            Finding("spelling", origin, "labels that differ only in case are one class", varied)
-        )
+        message = "labels that differ only in case are one class"
+        findings.append(Finding("spelling", origin, message, varied))
     if unselected := sorted(set(labels) - set(selected)):
-        findings.append(
-            Finding(
-                "unselected",
-                origin,
-                f"{count(len(unselected), 'label')} not among 'classes' left out",
-                unselected,
-            )
-        )
+        message = f"{count(len(unselected), 'label')} not among 'classes' left out"
+        findings.append(Finding("unselected", origin, message, unselected))
     return classes, {key: classes.index(name) for key, name in names.items()}, findings
 
 
-def _remove_leaks(dataset: Dataset, probes: Mapping[str, Probe]) -> None:
-    parts, origin = dataset.parts, str(dataset.origin)
-    held_out = [*parts["validation"], *parts["test"]]
-    for role in (*TRAINING_ROLES, "validation"):
-        twins = find_twins(parts[role], parts["test"] if role == "validation" else held_out, probes)
-        if not twins:
-            continue
-        names = [f"{parts[role][index].path} = {twin.path}" for index, twin in twins.items()]
-        if role == "validation" and 2 * len(twins) > min(
-            len(parts["validation"]), len(parts["test"])
-        ):
-            raise InputError(
-                f"{origin}: validation and test share {count(len(twins), 'clip')}, more than half of one: "
-                f"{some_of(names, 2)}."
-            )
-        where = "test" if role == "validation" else "validation or test"
-        message = f"{count(len(twins), f'{role} clip')} removed, as the same audio is in {where}"
-        dataset.findings.append(Finding("leak", origin, message, names))
-        parts[role] = [clip for index, clip in enumerate(parts[role]) if index not in twins]
-    if not (parts["strong"] or parts["crowd"] or parts["weak"]):
-        raise InputError(
-            f"{origin}: every labelled training clip is also in validation or test. Use 'split' to divide them."
-        )
+def _add_clips(
+    dataset: Dataset, listings: Sequence[Listing], class_of: Mapping[str, int], progress: Progress
+) -> dict[str, Probe]:
+    probes: dict[str, Probe] = {}
+    for listing in listings:
+        loaded = load_clips(listing, class_of, progress)
+        dataset.parts[listing.source.role] += loaded.clips
+        dataset.left_out[listing.source.role] += loaded.left_out
+        dataset.findings.extend(loaded.findings)
+        probes |= {probe.digest: probe for probe in loaded.probes}
+    for role in ROLES:
+        dataset.parts[role] = join_listings(dataset.parts[role], role, str(dataset.origin))
+    return probes
+
+
+def _keep_stored_clips(dataset: Dataset, stored: Mapping[str, Sequence[tuple[str, str]]]) -> None:
+    """Gives each part the clips that it had. One that has changed comes in by name, to be named."""
+    parts = dict(dataset.parts)
+    for role in ROLES:
+        # A split takes held-out clips from the labelled training ones.
+        candidates = [*parts["crowd"], *parts["strong"], *parts[role]]
+        lookup: dict[object, Clip] = {clip.name: clip for clip in parts[role]}
+        for clip in candidates:
+            fingerprint = clip.fingerprint
+            lookup[fingerprint] = lookup[clip.name, fingerprint] = clip
+        found = [
+            lookup.get((name, fingerprint)) or lookup.get(fingerprint) or lookup.get(name)
+            for name, fingerprint in stored.get(role, ())
+        ]
+        dataset.parts[role] = [clip for clip in found if clip]
+    dataset.left_out["validation"] += max(
+        len(parts["validation"]) - len(dataset.parts["validation"]), 0
+    )
 
 
 def _check_classes(dataset: Dataset, labels: Sequence[str]) -> None:
-    origin, written = str(dataset.origin), set(labels)
-    for side, roles in (
-        ("training", TRAINING_ROLES),
-        ("validation", ("validation",)),
-        ("test", ("test",)),
-    ):
+    origin = str(dataset.origin)
+    written = sorted(set(labels))
+    sides = {"training": TRAINING_ROLES, "validation": ["validation"]}
+    if dataset.parts["test"]:
+        sides["test"] = ["test"]
+    for side, roles in sides.items():
         seen = {label for role in roles for clip in dataset.parts[role] for label in clip.tags}
-        if side == "test" and not dataset.parts["test"]:
-            continue
         if not seen and side != "test":
             raise InputError(
                 f"{origin}: no {side} clip has an event of any class. "
-                f"The labels are: {some_of(sorted(written)) or 'none'}."
+                f"The labels are: {some_of(written) or 'none'}."
             )
-        for name in (name for label, name in enumerate(dataset.classes) if label not in seen):
-            near = nearest(
-                name, sorted(label for label in written if label_key(label) != label_key(name))
-            )
-            message = f"the class '{name}' has no {side} example" + (
-                f" (the nearest label is '{near}')" if near else ""
-            )
+        for label, name in enumerate(dataset.classes):
+            if label in seen:
+                continue
+            message = f"the class '{name}' has no {side} example"
+            others = [other for other in written if label_key(other) != label_key(name)]
+            if near := nearest(name, others):
+                message += f" (the nearest label is '{near}')"
             dataset.findings.append(Finding("empty_class", origin, message))
 
 
 def check_votes(dataset: Dataset) -> None:
-    """For scoring against the majority, which leaves out a class that only a minority ever marks."""
+    """Names the classes that only a minority ever marks, for scoring against the majority.
+
+    Raises:
+        InputError: If that leaves validation without any event.
+    """
     for role in filter(dataset.has_annotators, ("validation", "test")):
         present = dataset.truth(role, "majority")[0].present
         if not present and role == "validation":
             raise InputError(
-                f"{dataset.origin}: no validation event is marked by more than half of its clip's annotators. "
-                "Set eval.annotators to each."
+                f"{dataset.origin}: no validation event is marked by more than half of its "
+                "clip's annotators. Set eval.annotators to each."
             )
         marked = {label for clip in dataset.parts[role] for label in clip.tags}
         for label in sorted(marked.difference(present)):
-            message = (
-                f"the class '{dataset.classes[label]}' has no {role} example that a majority marks"
-            )
+            name = dataset.classes[label]
+            message = f"the class '{name}' has no {role} example that a majority marks"
             dataset.findings.append(Finding("empty_class", str(dataset.origin), message))

@@ -12,54 +12,52 @@ from typing import NamedTuple
 import joblib
 import numpy as np
 
-from sedstudy.data.audio import Unreadable, mono_blocks, open_audio
+from sedstudy.cache import cache_root
+from sedstudy.data.audio import AudioFacts, Unreadable, open_audio, resampled
 from sedstudy.data.limits import MAX_RECORDING_HOURS
-from sedstudy.data.sketching import Outline, Ripple, Sketch
 from sedstudy.errors import InputError
-from sedstudy.files import cache_root, digest_of, write_atomically
-from sedstudy.metrics.events import SECOND
+from sedstudy.files import digest_of, write_atomically
+from sedstudy.metrics.events import HOUR, Ints
 from sedstudy.progress import Progress
 
-VERSION = 2
+VERSION = 3
 FILES_PER_SAVE = 5000
 
 
 class Probe(NamedTuple):
+    """All that the checks need of one file."""
+
     digest: str
     """Of the file's bytes."""
-    duration: int
-    sample_rate: int
-    outline: Sketch
-    ripple: Sketch
+    facts: AudioFacts
+    landmarks: Ints
 
 
 def probe_files(
     folder: Path, paths: Sequence[Path], progress: Progress
 ) -> dict[Path, Probe | Unreadable]:
+    """Probes the files of one folder that have changed since they were last probed.
+
+    Raises:
+        InputError: If one is longer than the limit.
+    """
     memo = cache_root() / "probes" / f"{digest_of([VERSION, str(folder.resolve())])}.npz"
     known = _load(memo)
-    stamps = {path: stamp_of(path) for path in paths}
+    stamps = {path: _stamp_of(path) for path in paths}
     unknown = [path for path in stamps if stamps[path] not in known]
     problems: dict[Path, Unreadable] = {}
     if unknown:
-        names = set(map(str, paths))
-        current = set(stamps.values())
-        known = {
-            stamp: probe
-            for stamp, probe in known.items()
-            if stamp in current or stamp.rpartition(" ")[0] not in names
-        }
+        changed = set(map(str, unknown))
+        known = {stamp: known[stamp] for stamp in known if stamp.rpartition(" ")[0] not in changed}
         pool = ThreadPoolExecutor(joblib.cpu_count())
         try:
             with progress.task(f"Reading audio in {folder.name}", len(unknown)) as advance:
-                for done, (path, probe) in enumerate(
-                    zip(unknown, pool.map(_try_probe, unknown), strict=True), start=1
-                ):
+                for index, probe in enumerate(pool.map(_try_probe, unknown)):
                     if isinstance(probe, Probe):
-                        known[stamps[path]] = probe
+                        known[stamps[unknown[index]]] = probe
                     else:
-                        problems[path] = probe
-                    if done % FILES_PER_SAVE == 0 or done == len(unknown):
+                        problems[unknown[index]] = probe
+                    if (index + 1) % FILES_PER_SAVE == 0 or index + 1 == len(unknown):
                         _save(memo, known)
                     advance(1)
         finally:
@@ -68,22 +66,29 @@ def probe_files(
 
 
 def probe_file(path: Path) -> Probe:
-    with open_audio(path) as file:
-        rate = file.samplerate
-        longest = MAX_RECORDING_HOURS * 3600 * rate
-        # A header that does not know the length gives the largest number it can hold.
-        if longest < file.frames < 2**62:
-            raise InputError(
-                f"{path}: longer than the limit of {MAX_RECORDING_HOURS} hours. Cut it into parts."
-            )
-        samples, outline, ripple = 0, Outline(rate), Ripple(rate)
-        for block in mono_blocks(file, path):
-            samples += len(block)
-            outline.add(block)
-            ripple.add(block)
+    """Decodes one file.
+
+    Raises:
+        Unreadable: If that fails.
+        InputError: If it is longer than the limit.
+    """
+    # Imported here, so that a check which remembers every file does not wait for numba.
+    from sedstudy.data import landmarks
+
+    too_long = InputError(
+        f"{path}: longer than the limit of {MAX_RECORDING_HOURS} hours. Cut it into parts."
+    )
+    with open_audio(path) as decoder:
+        if decoder.header_seconds > MAX_RECORDING_HOURS * 3600:
+            raise too_long
+        blocks = resampled(decoder.mono_blocks(), decoder.rate, landmarks.RATE)
+        found = landmarks.find_landmarks(blocks)
+        facts = decoder.facts()
+    if facts.duration > MAX_RECORDING_HOURS * HOUR:
+        raise too_long
     with path.open("rb") as raw:
         digest = hashlib.file_digest(raw, "sha256").hexdigest()[:24]
-    return Probe(digest, round(samples * SECOND / rate), rate, outline.sketch(), ripple.sketch())
+    return Probe(digest, facts, found)
 
 
 def _try_probe(path: Path) -> Probe | Unreadable:
@@ -93,7 +98,7 @@ def _try_probe(path: Path) -> Probe | Unreadable:
         return problem
 
 
-def stamp_of(path: Path) -> str:
+def _stamp_of(path: Path) -> str:
     """The change time is in it because tools can set the modification time back."""
     try:
         status = os.stat(path)
@@ -105,21 +110,28 @@ def stamp_of(path: Path) -> str:
 def _load(memo: Path) -> dict[str, Probe]:
     try:
         with np.load(memo) as stored:
-            columns = [stored[name].tolist() for name in Probe._fields[:-2]]
-            return dict(
-                zip(
-                    stored["stamp"].tolist(),
-                    map(Probe, *columns, stored["outline"], stored["ripple"]),
-                    strict=True,
-                )
-            )
+            facts = map(AudioFacts, *(stored[name].tolist() for name in AudioFacts._fields))
+            landmarks = np.split(stored["landmarks"], stored["landmark_counts"].cumsum()[:-1])
+            probes = map(Probe, stored["digests"].tolist(), facts, landmarks)
+            return dict(zip(stored["stamps"].tolist(), probes, strict=True))
     except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
         return {}
 
 
 def _save(memo: Path, known: dict[str, Probe]) -> None:
+    if not known:
+        return
+    probes = list(known.values())
+    facts = {name: [getattr(probe.facts, name) for probe in probes] for name in AudioFacts._fields}
     content = io.BytesIO()
-    columns = {name: [getattr(probe, name) for probe in known.values()] for name in Probe._fields}
-    np.savez(content, allow_pickle=False, stamp=list(known), **columns)
+    np.savez(
+        content,
+        allow_pickle=False,
+        stamps=list(known),
+        digests=[probe.digest for probe in probes],
+        landmarks=np.concatenate([probe.landmarks for probe in probes]),
+        landmark_counts=[len(probe.landmarks) for probe in probes],
+        **facts,
+    )
     memo.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(memo, content.getvalue())

@@ -1,52 +1,83 @@
-"""Reads what `evaluate` scores: the truth, the durations, and a system's scores or detections."""
+"""Reads a system's detections or frame scores, and lines them up with the truth."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sedstudy.data.audio import duration_of, files_under
-from sedstudy.data.dataset import Clip, Dataset, Event
-from sedstudy.data.label_folders import read_label_folder
-from sedstudy.data.labels import (
-    EVENT_COLUMNS,
-    Listed,
-    clip_name,
-    label_key,
-    listed_clips,
-    read_events,
-    spellings,
-    times,
-    without_audio_suffix,
-)
-from sedstudy.data.sources import check_start
-from sedstudy.data.tables import Table, column_key, read_table, tidy
+from sedstudy.data.audio_files import files_under, without_audio_suffix
+from sedstudy.data.event_labels import recording_of
+from sedstudy.data.label_formats import LABEL_SUFFIXES
+from sedstudy.data.labels import Listed, Reading, clip_name, label_key, nanoseconds
+from sedstudy.data.reference import Reference, by_stem, is_path, table_of
+from sedstudy.data.tables import column_key, read_plain_numbers, read_table, tidy
 from sedstudy.errors import InputError, count, some_of, suggestion
-from sedstudy.metrics.events import SECOND, Events, Floats, Ints, Truth, events_from_rows, ticks
+from sedstudy.metrics.events import SECOND, Events, Floats, Ints, Truth, events_from_rows
 from sedstudy.metrics.frames import Frames, FrameScores
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".txt")
 EDGE_TOLERANCE = SECOND // 10_000
 """A frame may start this far from where the last one ended, as rounding leaves it."""
+_TIMES = ("onset", "offset")
+# pandas writes its index as a column without a name, and reads that back as "Unnamed: 0".
+_NO_CLASS = (*_TIMES, "filename", "", "unnamed:0")
 
 
-def is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
+def tables_in(folder: Path) -> dict[str, Path]:
+    """Finds the tables in a folder.
+
+    Raises:
+        InputError: If there is none.
+    """
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder.")
+    files = files_under(folder, TABLE_SUFFIXES)
+    if not files:
+        raise InputError(f"{folder}: holds no tables ({', '.join(TABLE_SUFFIXES)}).")
+    return files
 
 
-def _table(source: Any, name: str, required: Sequence[str]) -> Table:
-    return (
-        read_table(Path(source).expanduser(), required)
-        if is_path(source)
-        else Table.from_frame(source, name, required)
-    )
+def holds_a_file_per_recording(reference: Reference, folder: Path) -> bool:
+    """Whether a folder's files are named after recordings, and are no operating points."""
+    stems = [recording_of(name) for name in files_under(folder, LABEL_SUFFIXES)]
+    return any(reference.has(stem) or reference.has(stem.rpartition(".")[0]) for stem in stems)
+
+
+def read_detections(
+    reference: Reference, sources: Sequence[Any], reading: Reading
+) -> tuple[Truth, list[Events]]:
+    """Reads one set of events from each source. Every row counts, whatever its confidence.
+
+    Raises:
+        InputError: If a source cannot be read, or names an unknown clip.
+    """
+    reading = replace(reading, keeps_confidence=False)
+    sets = [reference.read_events(source, "detections", reading).clips for source in sources]
+    for clips in sets:
+        for name, clip in clips.items():
+            reference.check_known(name, clip.place)
+    sets = list(map(by_stem, sets))
+    stems = reference.stems
+    named = set().union(*sets)
+    if silent := [reference.names[stem] for stem in stems if stem not in named]:
+        reference.note(silent, "with no row in the detections scored as if nothing was detected")
+    labels = [label for clips in sets for clip in clips.values() for label in clip.labels]
+    truth, scored = reference.truth(stems, labels)
+    class_of = {label_key(name): label for label, name in enumerate(truth.classes)}
+
+    def rows(clips: Mapping[str, Listed]) -> Iterator[tuple[int, int, int, int]]:
+        for position, index in enumerate(scored):
+            if clip := clips.get(stems[index]):
+                for mark in clip.all_marks:
+                    yield position, mark.onset, mark.offset, class_of[label_key(mark.label)]
+
+    return truth, [events_from_rows(rows(clips), len(truth.classes)) for clips in sets]
 
 
 @dataclass(frozen=True)
-class ClipScores:
+class _ClipScores:
     place: str
     classes: list[str]
     edges: Ints
@@ -54,257 +85,115 @@ class ClipScores:
     """(frame, class)"""
 
 
-class Reference:
-    """The truth and the durations. Clips are known by their name without its audio suffix."""
-
-    def __init__(self, truth: Any, durations: Any, annotators: str) -> None:
-        self.annotators = annotators
-        self.notes: list[str] = []
-        self.names, self.durations = _read_durations(durations)
-        if is_path(truth) and (folder := Path(truth).expanduser()).is_dir():
-            listed = read_label_folder(folder, lambda name: name in self.durations)
-        else:
-            listed = read_events(_table(truth, "truth", EVENT_COLUMNS))
-        self.origin = str(truth) if is_path(truth) else "truth"
-        self.listed = _by_stem(listed)
-        for name, clip in listed.items():
-            if without_audio_suffix(name) not in self.durations:
-                raise InputError(f"{clip.place}: {name} has no duration. Add it to --durations.")
-            for mark in (mark for marks in clip.marks.values() for mark in marks):
-                check_start(mark, name, self.durations[without_audio_suffix(name)])
-
-    def check_known(self, name: str, place: str) -> None:
-        if without_audio_suffix(name) not in self.durations:
-            raise InputError(
-                f"{place}: output for the unknown clip {name}. {suggestion(name, list(self.names.values())[:5000])}"
-            )
-
-    def truth(self, stems: Sequence[str], output_labels: Sequence[str]) -> tuple[Truth, list[int]]:
-        """The truth of the clips `stems`, and for each of its clips the index in `stems`."""
-        true = spellings(
-            (label for clip in self.listed.values() for label in clip.labels), self.origin
-        )
-        names = {
-            key: found[0]
-            for key, found in sorted(
-                (spellings([*output_labels, *true], self.origin) | true).items()
-            )
-        }
-        index = {key: position for position, key in enumerate(names)}
-        clips = []
-        for stem in stems:
-            heard = self.listed[stem].marks if stem in self.listed else {"": []}
-            annotations = {
-                who: [
-                    Event(mark.onset, mark.offset, index[label_key(mark.label)])
-                    for mark in heard[who]
-                ]
-                for who in sorted(heard)
-            }
-            clips.append(
-                Clip(
-                    self.names[stem],
-                    Path(stem),
-                    stem,
-                    self.durations[stem],
-                    0,
-                    annotations,
-                    frozenset(),
-                )
-            )
-        dataset = Dataset(Path(self.origin), list(names.values()), {"test": clips})
-        truth, sources = dataset.truth("test", self.annotators)
-        if not truth.present:
-            raise InputError(
-                f"{self.origin}: the truth has no events, so there is nothing to score."
-            )
-        if dataset.has_annotators("test"):
-            self.notes.append(
-                "The truth has annotators. Scored against "
-                f"{'each in turn' if self.annotators == 'each' else 'their majority'}."
-            )
-        if unlisted := [self.names[stem] for stem in stems if stem not in self.listed]:
-            self.notes.append(
-                f"{count(len(unlisted), 'clip')} with a duration and no row in the truth scored as event-free: "
-                f"{some_of(unlisted)}."
-            )
-        if empty := sum(
-            mark.onset == mark.offset
-            for clip in self.listed.values()
-            for marks in clip.marks.values()
-            for mark in marks
-        ):
-            self.notes.append(f"{count(empty, 'true event')} of no length dropped.")
-        return truth, sources
-
-
-def _by_stem(clips: Mapping[str, Listed]) -> dict[str, Listed]:
-    names: dict[str, str] = {}
-    for name, clip in clips.items():
-        if (other := names.setdefault(without_audio_suffix(name), name)) != name:
-            raise InputError(
-                f"{clip.place}: {name} and {other} differ only in their suffix. Use one name for each clip."
-            )
-    return {stem: clips[name] for stem, name in names.items()}
-
-
-def _read_durations(source: Any) -> tuple[dict[str, str], dict[str, int]]:
-    if is_path(source) and (folder := Path(source).expanduser()).is_dir():
-        source = {name: duration_of(path) / SECOND for name, path in files_under(folder).items()}
-        if not source:
-            raise InputError(
-                f"{folder}: holds no audio files. Give the recordings, or a table of their durations."
-            )
-    if isinstance(source, Mapping):
-        rows = [[str(name), str(seconds)] for name, seconds in source.items()]
-        table = Table(
-            "durations", ["filename", "duration"], rows, list(range(len(rows))), line_word="entry"
-        )
-    else:
-        table = _table(source, "durations", ["filename", "duration"])
-    clips, names = listed_clips(table)
-    _by_stem(clips)
-    durations: dict[str, int] = {}
-    for row, (name, duration) in enumerate(
-        zip(names, times(table, ["duration"])[:, 0].tolist(), strict=True)
-    ):
-        if duration == 0 or durations.setdefault(without_audio_suffix(name), duration) != duration:
-            raise InputError(
-                f"{table.place(row)}: {name} has {'a second, different' if duration else 'no'} duration."
-            )
-    return {without_audio_suffix(name): name for name in names}, dict(sorted(durations.items()))
-
-
-def read_detections(reference: Reference, sources: Sequence[Any]) -> tuple[Truth, list[Events]]:
-    """One set of events for each of `sources`."""
-    sets = [read_events(_table(source, "detections", EVENT_COLUMNS)) for source in sources]
-    for clips in sets:
-        for name, clip in clips.items():
-            reference.check_known(name, clip.place)
-    stems, named = (
-        list(reference.durations),
-        {without_audio_suffix(name) for clips in sets for name in clips},
-    )
-    if silent := [reference.names[stem] for stem in stems if stem not in named]:
-        reference.notes.append(
-            f"{count(len(silent), 'clip')} with no row in the detections scored as if nothing was detected: "
-            f"{some_of(silent)}."
-        )
-    truth, scored = reference.truth(
-        stems, [label for clips in sets for clip in clips.values() for label in clip.labels]
-    )
-    index = {label_key(name): label for label, name in enumerate(truth.classes)}
-
-    def rows(clips: Mapping[str, Listed]) -> Iterator[tuple[int, int, int, int]]:
-        for position, stem in enumerate(stems[source] for source in scored):
-            for marks in clips[stem].marks.values() if stem in clips else ():
-                yield from (
-                    (position, mark.onset, mark.offset, index[label_key(mark.label)])
-                    for mark in marks
-                )
-
-    return truth, [events_from_rows(rows(_by_stem(clips)), len(truth.classes)) for clips in sets]
-
-
-def tables_in(folder: Path) -> dict[str, Path]:
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder.")
-    if not (files := files_under(folder, TABLE_SUFFIXES)):
-        raise InputError(f"{folder}: holds no tables ({', '.join(TABLE_SUFFIXES)}).")
-    return files
-
-
 def read_scores(
-    reference: Reference, source: Any, classes: Sequence[str] | None, frame_seconds: float | None
+    reference: Reference,
+    source: Any,
+    classes: Sequence[str] | None = None,
+    frame_seconds: float | None = None,
 ) -> tuple[Truth, FrameScores]:
-    """`source` is a folder of score files, or maps each clip to a data frame or to a (frame, class) array."""
-    entries = (
-        [
-            (name.rpartition(".")[0], path)
-            for name, path in tables_in(Path(source).expanduser()).items()
-        ]
-        if is_path(source)
-        else source.items()
-    )
-    by_stem: dict[str, ClipScores] = {}
-    for name, entry in entries:
-        name = clip_name(tidy(str(name)))
+    """Reads frame scores.
+
+    Args:
+        reference: What they are to be scored against.
+        source: A folder of score files, or a mapping from each clip to a data frame or an array.
+        classes: For arrays, the name of each column.
+        frame_seconds: For arrays, the length of each row.
+
+    Raises:
+        InputError: If scores are missing, malformed or for an unknown clip.
+    """
+    found: dict[str, _ClipScores] = {}
+    for name, entry in _entries(source):
         place = str(entry) if is_path(entry) else f"scores of {name}"
         reference.check_known(name, place)
-        tabular = is_path(entry) or hasattr(entry, "columns")
-        scores = (
-            _from_table(_table(entry, place, ["onset", "offset"]))
-            if tabular
-            else _from_array(entry, place, classes, frame_seconds)
-        )
-        if (earlier := by_stem.setdefault(without_audio_suffix(name), scores)) is not scores:
+        if is_path(entry) or hasattr(entry, "columns"):
+            scores = _from_table(entry, place)
+        else:
+            scores = _from_array(entry, place, classes, frame_seconds)
+        earlier = found.setdefault(without_audio_suffix(name), scores)
+        if earlier is not scores:
             raise InputError(f"{place}: {name} also has scores in {earlier.place}. Keep one.")
-    if missing := [reference.names[stem] for stem in reference.listed if stem not in by_stem]:
+    if missing := [reference.names[stem] for stem in reference.listed if stem not in found]:
         raise InputError(
-            f"{source if is_path(source) else 'scores'}: no scores for {count(len(missing), 'clip')} of the "
-            f"truth: {some_of(missing)}."
+            f"{source if is_path(source) else 'scores'}: no scores for "
+            f"{count(len(missing), 'clip')} of the truth: {some_of(missing)}."
         )
-    if unused := [reference.names[stem] for stem in reference.durations if stem not in by_stem]:
-        reference.notes.append(
-            f"{count(len(unused), 'clip')} with a duration but neither truth nor scores left out: {some_of(unused)}."
-        )
-    stems = sorted(by_stem)
-    first = by_stem[stems[0]] if stems else None
-    truth, sources = reference.truth(stems, first.classes if first else [])
-    columns = []
-    for scores in (by_stem[stems[index]] for index in sources):
-        index = {label_key(name): column for column, name in enumerate(scores.classes)}
-        if len(index) < len(scores.classes):
-            raise InputError(f"{scores.place}: two columns name one class.")
-        if lacking := [name for name in truth.classes if label_key(name) not in index]:
-            raise InputError(
-                f"{scores.place}: no column for the class '{lacking[0]}'. {suggestion(lacking[0], scores.classes)}"
-            )
-        if len(index) > len(truth.classes):
-            raise InputError(
-                f"{scores.place}: it has classes that {first.place if first else ''} lacks. "
-                "Give every clip the same columns."
-            )
-        columns.append(scores.values[:, [index[label_key(name)] for name in truth.classes]].T)
-    return truth, FrameScores(
-        Frames.from_edges([by_stem[stems[index]].edges for index in sources]),
-        np.concatenate(columns, axis=1),
-    )
+    if unused := [reference.names[stem] for stem in reference.stems if stem not in found]:
+        reference.note(unused, "with a duration but neither truth nor scores left out")
+
+    stems = [stem for stem in reference.stems if stem in found]
+    truth, scored = reference.truth(stems, found[stems[0]].classes if stems else [])
+    clips = [found[stems[index]] for index in scored]
+    frames = Frames.from_edges([clip.edges for clip in clips])
+    values = np.empty((len(truth.classes), frames.starts[-1]))
+    for start, clip in zip(frames.starts, clips, strict=False):
+        columns = _columns_of(clip, truth.classes, clips[0].place)
+        values[:, start : start + len(clip.values)] = clip.values[:, columns].T
+    return truth, FrameScores(frames, values)
 
 
-def _from_table(table: Table) -> ClipScores:
-    if not table.rows:
+def _entries(source: Any) -> list[tuple[str, Any]]:
+    if not is_path(source):
+        return [(clip_name(tidy(str(name))), entry) for name, entry in source.items()]
+    files = tables_in(Path(source).expanduser())
+    return [(name.rpartition(".")[0], path) for name, path in files.items()]
+
+
+def _columns_of(scores: _ClipScores, classes: Sequence[str], first_place: str) -> list[int]:
+    columns = {label_key(name): column for column, name in enumerate(scores.classes)}
+    if len(columns) < len(scores.classes):
+        raise InputError(f"{scores.place}: two columns name one class.")
+    for name in classes:
+        if label_key(name) not in columns:
+            advice = suggestion(name, scores.classes)
+            raise InputError(f"{scores.place}: no column for the class '{name}'. {advice}")
+    if len(columns) > len(classes):
+        raise InputError(
+            f"{scores.place}: it has classes that {first_place} lacks. "
+            "Give every clip the same columns."
+        )
+    return [columns[label_key(name)] for name in classes]
+
+
+def _from_table(entry: Any, place: str) -> _ClipScores:
+    plain = read_plain_numbers(Path(entry).expanduser(), _TIMES) if is_path(entry) else None
+    table = plain[0] if plain else table_of(entry, place, _TIMES)
+    columns = [at for at, name in enumerate(table.header) if column_key(name) not in _NO_CLASS]
+    times = [table.index("onset") or 0, table.index("offset") or 0]
+    if plain:
+        numbers = plain[1][:, times + columns]
+    else:
+        numbers = np.hstack([table.numbers(times), table.numbers(columns)])
+    if not len(numbers):
         raise InputError(f"{table.name}: it has no frames.")
-    onsets, offsets = times(table, ["onset", "offset"]).T
+
+    def place_of(row: int) -> str:
+        # The quick reading keeps no line numbers.
+        return (read_table(Path(entry).expanduser(), _TIMES) if plain else table).place(row)
+
+    onsets, offsets = nanoseconds(numbers[:, :2], place_of).T
+    _check_frames(onsets, offsets, place_of)
+    classes = [table.header[at] for at in columns]
+    return _ClipScores(table.name, classes, np.append(onsets, offsets[-1]), numbers[:, 2:])
+
+
+def _check_frames(onsets: Ints, offsets: Ints, place_of: Callable[[int], str]) -> None:
     for row in np.flatnonzero(offsets <= onsets)[:1]:
-        raise InputError(f"{table.place(row)}: the frame runs backwards or has no length.")
-    steps = onsets[1:] - offsets[:-1]
-    for row in np.flatnonzero((np.abs(steps) > EDGE_TOLERANCE) | (onsets[1:] <= onsets[:-1]))[:1]:
-        problem = (
-            "leaves a gap after the one before it"
-            if steps[row] > 0
-            else "overlaps the one before it, or is out of order"
-        )
+        raise InputError(f"{place_of(row)}: the frame runs backwards or has no length.")
+    gaps = onsets[1:] - offsets[:-1]
+    for row in np.flatnonzero((np.abs(gaps) > EDGE_TOLERANCE) | (onsets[1:] <= onsets[:-1]))[:1]:
+        problem = "overlaps the one before it, or is out of order"
+        if gaps[row] > 0:
+            problem = "leaves a gap after the one before it"
         raise InputError(
-            f"{table.place(row + 1)}: the frame {problem}. Each frame must start where the last one ended."
+            f"{place_of(row + 1)}: the frame {problem}. "
+            "Each frame must start where the last one ended."
         )
-    # pandas writes its index as a column without a name, and reads that back as "Unnamed: 0".
-    columns = [
-        at
-        for at, name in enumerate(table.header)
-        if column_key(name) not in ("onset", "offset", "filename", "", "unnamed:0")
-    ]
-    return ClipScores(
-        table.name,
-        [table.header[at] for at in columns],
-        np.append(onsets, offsets[-1]),
-        table.numbers(columns),
-    )
 
 
 def _from_array(
     array: Any, place: str, classes: Sequence[str] | None, frame_seconds: float | None
-) -> ClipScores:
+) -> _ClipScores:
     if classes is None or frame_seconds is None or not frame_seconds > 0:
         raise InputError("Scores given as arrays need 'classes' and a positive 'frame_seconds'.")
     values = np.asarray(array, dtype=np.float64)
@@ -314,5 +203,5 @@ def _from_array(
         )
     if not np.isfinite(values).all():
         raise InputError(f"{place}: they hold values that are not finite.")
-    edges = np.rint(np.arange(len(values) + 1) * frame_seconds * ticks(1)).astype(np.int64)
-    return ClipScores(place, [tidy(str(name)) for name in classes], edges, values)
+    edges = np.rint(np.arange(len(values) + 1) * frame_seconds * SECOND).astype(np.int64)
+    return _ClipScores(place, [tidy(str(name)) for name in classes], edges, values)

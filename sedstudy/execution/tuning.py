@@ -1,4 +1,4 @@
-"""Runs the coordinator's jobs through Ray Tune. Each launch makes a new Tuner, and nothing of it is kept."""
+"""Runs the coordinator's jobs through Ray Tune. Each launch makes a new Tuner, and keeps none."""
 
 import signal
 import threading
@@ -16,17 +16,23 @@ from sedstudy.errors import Interrupted, Unfinished, count
 from sedstudy.execution.cluster import live_nodes
 from sedstudy.execution.monitoring import Monitor
 from sedstudy.execution.resources import Share
-from sedstudy.execution.worker import Trial, Work
+from sedstudy.execution.worker import Work, Worker
 from sedstudy.search.coordinator import Coordinator
-from sedstudy.search.jobs import Failure, Job
+from sedstudy.search.jobs import Job
+from sedstudy.store.runs import Failure
 
 SECONDS_BETWEEN_LOOKS = 20
 
 
 def run_jobs(coordinator: Coordinator, work: Work, share: Share, scratch: Path) -> None:
+    """Runs jobs until the coordinator has none left.
+
+    Raises:
+        Unfinished: If a signal, the storage or too many failures stopped it early.
+    """
     link = _Link(coordinator, share)
     trainable = tune.with_resources(
-        tune.with_parameters(Trial, work=work, share=share), {"cpu": share.cpus, "gpu": share.gpus}
+        tune.with_parameters(Worker, work=work, share=share), {"cpu": share.cpus, "gpu": share.gpus}
     )
     tuner = tune.Tuner(
         trainable,
@@ -49,9 +55,11 @@ def run_jobs(coordinator: Coordinator, work: Work, share: Share, scratch: Path) 
     )
     with _stopping_on_signals(link):
         tuner.fit()
+    for job in link.jobs.values():
+        link.monitor.on_end(job.run)
     if link.error:
         raise link.error
-    if coordinator.running or coordinator.has_work():
+    if coordinator.running or coordinator.next_run():
         raise Unfinished("Ray Tune ended before the study did.")
 
 
@@ -59,7 +67,9 @@ class _Link:
     """The state that Tune's hooks share."""
 
     def __init__(self, coordinator: Coordinator, share: Share) -> None:
-        self.coordinator, self.share, self.monitor = coordinator, share, Monitor(coordinator)
+        self.coordinator = coordinator
+        self.share = share
+        self.monitor = Monitor(coordinator)
         self.jobs: dict[str, Job] = {}
         self.error: BaseException | None = None
 
@@ -72,7 +82,7 @@ class _Link:
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """Tune would bury a hook's error in its own, so the error stops the run and is raised after it."""
+        """Keeps a hook's error to raise after the run, since Tune would bury it in its own."""
         try:
             yield
         except Exception as error:
@@ -115,28 +125,33 @@ class _Scheduler(FIFOScheduler):
         )
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        link, job, outcome = self.link, self.link.jobs[trial.trial_id], result["outcome"]
+        link = self.link
+        job = link.jobs[trial.trial_id]
+        outcome = result["outcome"]
         with link.guarded():
             if isinstance(outcome, Failure):
                 link.coordinator.on_failure(job, outcome)
             else:
-                link.monitor.on_epoch(job, outcome[0])
-                if link.coordinator.on_epoch(job, outcome[0]):
+                link.monitor.on_epoch(job.run, outcome)
+                if link.coordinator.on_epoch(job, outcome):
                     return self.CONTINUE
+            link.monitor.on_end(job.run)
         del link.jobs[trial.trial_id]
         return self.STOP
 
     def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
-        job = self.link.jobs.pop(trial.trial_id, None)
-        with self.link.guarded():
-            if job and not self.link.error:
-                message = (
-                    "Its worker died again and again. The usual causes are a faulty GPU, and too little memory "
-                    "for resources.parallel."
-                )
-                self.link.coordinator.on_failure(
-                    job, Failure("worker_died", message, str(trial.get_error() or ""))
-                )
+        link = self.link
+        job = link.jobs.pop(trial.trial_id, None)
+        if job is None or link.error:
+            return
+        message = (
+            "Its worker died again and again. The usual causes are a faulty GPU, and too little "
+            "memory for resources.parallel."
+        )
+        with link.guarded():
+            link.monitor.on_end(job.run)
+            failure = Failure("worker_died", message, str(trial.get_error() or ""))
+            link.coordinator.on_failure(job, failure)
 
 
 class _Stopper(tune.Stopper):
@@ -154,7 +169,8 @@ class _Watcher(tune.Callback):
     """Keeps the gauges fresh, and says what the launch is waiting for."""
 
     def __init__(self, link: _Link) -> None:
-        self.link, self.last_look = link, time.monotonic()
+        self.link = link
+        self.last_look = time.monotonic()
         self.were_pending: set[str] = set()
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
@@ -167,8 +183,9 @@ class _Watcher(tune.Callback):
         if waiting := pending & self.were_pending:
             places = sum(map(link.share.fits_on, live_nodes()))
             link.coordinator.progress.note(
-                f"Waiting for {link.share.cpus:g} CPU and {link.share.gpus:g} GPU to come free for each of "
-                f"{count(len(waiting), 'run')}. The nodes that are up could hold {places} if nothing else used them."
+                f"Waiting for {link.share.cpus:g} CPU and {link.share.gpus:g} GPU to come free "
+                f"for each of {count(len(waiting), 'run')}. The nodes that are up could hold "
+                f"{places} if nothing else used them."
             )
         self.were_pending = pending
 
@@ -182,12 +199,9 @@ def _stopping_on_signals(link: _Link) -> Iterator[None]:
             f"Stopped by {signal.Signals(number).name}. Every finished epoch is kept."
         )
 
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    before = {
-        number: signal.signal(number, stop)
-        for number in (signal.SIGINT, signal.SIGTERM)
-        if in_main_thread
-    }
+    before = {}
+    if threading.current_thread() is threading.main_thread():
+        before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:

@@ -14,17 +14,20 @@ from typing import Any
 
 import torch
 from ray import tune
-from ray._raylet import setproctitle  # type: ignore[attr-defined]
+from setproctitle import setproctitle
 
 from sedstudy.execution.resources import Share
 from sedstudy.options import allow_imports_from
-from sedstudy.search.jobs import DIVERGED, Failure, Job
-from sedstudy.store.run_folder import Record
+from sedstudy.search.jobs import Job
+from sedstudy.store.outputs import Epoch
+from sedstudy.store.runs import Failure
+from sedstudy.training.base import Diverged
 from sedstudy.training.hardware import keep_freed_pages
-from sedstudy.training.trial import Diverged, describe_epoch, run_trial
+from sedstudy.training.trial import describe_epoch, run_trial
 from sedstudy.training.trial_data import TrialData
 
 _STORAGE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.ESTALE)
+_OUT_OF_MEMORY = re.compile("can't allocate memory|out of memory")
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,13 @@ class Work:
     """The user's own, where Ray was started under another."""
 
 
-class Trial(tune.Trainable):
+class Worker(tune.Trainable):
+    """Each step trains one epoch, and its `outcome` is that `Epoch` or a `Failure`."""
+
     def setup(self, config: dict[str, Any], work: Work, share: Share) -> None:  # type: ignore[override]
-        self.work, self.share = work, share
+        """Prepares the process, once for all its jobs."""
+        self.work = work
+        self.share = share
         allow_imports_from(work.plugin_folder)
         if work.home:
             os.environ["HOME"] = work.home
@@ -50,38 +57,36 @@ class Trial(tune.Trainable):
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
+        """Takes the next job."""
         self.job: Job = new_config["job"]
-        self.records: Iterator[Record] | None = None
-        self.epoch = 0
+        self.epochs: Iterator[Epoch] | None = None
+        self.epochs_done = 0
         return True
 
     def step(self) -> dict[str, Any]:
+        """Trains the job's next epoch."""
         job = self.job
-        # The dashboard fixes an actor's name when it starts, but shows its process title as it changes.
-        setproctitle(f"ray::{job.run}, epoch {self.epoch + 1} of {job.settings['train.epochs']}")
+        data = self.work.data
+        # The dashboard fixes an actor's name when it starts, but follows its process title.
+        place = f"epoch {self.epochs_done + 1} of {job.settings['train.epochs']}"
+        setproctitle(f"ray::{job.run}, {place}")
         try:
-            if self.records is None:
+            if self.epochs is None:
                 gc.collect()
                 torch.cuda.empty_cache()
-                self.records = run_trial(
-                    job.settings,
-                    self.work.data,
-                    job.writer,
-                    list(job.rungs.values()),
-                    self.share.gpus or 1,
-                )
-            record = next(self.records)
+                rungs = list(job.rungs.values())
+                self.epochs = run_trial(job.settings, data, job.writer, rungs, self.share.gpus or 1)
+            epoch = next(self.epochs)
         except (Exception, SystemExit) as error:
             _log(traceback.format_exc())
             if isinstance(error, torch.AcceleratorError) and "out of memory" not in str(error):
-                # Such an error outlasts its trial. Raising it makes Tune replace this process, and the run is retried.
+                # Such an error outlasts its trial. Raising it makes Tune replace this process.
                 raise
-            shards = {shard for inputs in self.work.data.inputs.values() for shard in inputs.shards}
+            shards = {shard for inputs in data.inputs.values() for shard in inputs.shards}
             return {"outcome": failure_from(error, shards)}
-        self.epoch = record["epoch"]
-        _log(f"{job.run}, {describe_epoch(record, job.settings, self.work.data.objectives)}")
-        # In a list, or Tune would flatten it.
-        return {"outcome": [record]}
+        self.epochs_done = epoch.epoch
+        _log(f"{job.run}, {describe_epoch(epoch, job.settings, data.objectives)}")
+        return {"outcome": epoch}
 
     def __repr__(self) -> str:
         return f"sedstudy worker {os.getpid()}"
@@ -94,14 +99,16 @@ def _log(text: str) -> None:
 
 
 def failure_from(error: BaseException, shards: set[str]) -> Failure:
+    """Tells what kind of failure an error is. `shards` are the feature cache's files."""
     details = "".join(traceback.format_exception(error))
     if isinstance(error, Diverged):
-        return Failure(DIVERGED, str(error))
-    if isinstance(error, torch.OutOfMemoryError | MemoryError) or re.search(
-        "can't allocate memory|out of memory", str(error)
-    ):
-        advice = "Give each trial a larger share (resources.gpus, or a lower resources.parallel), or use smaller batches."
-        return Failure("out_of_memory", f"Out of memory. {advice}", details)
+        return Failure("diverged", str(error))
+    if isinstance(error, torch.OutOfMemoryError | MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+        message = (
+            "Out of memory. Give each trial a larger share (resources.gpus, or a lower "
+            "resources.parallel), or use smaller batches."
+        )
+        return Failure("out_of_memory", message, details)
     if isinstance(error, OSError) and (error.errno in _STORAGE_ERRORS or error.filename in shards):
         return Failure("storage", f"{error.filename}: {error.strerror}.")
     return Failure("crashed", f"{type(error).__name__}: {error}", details)

@@ -24,12 +24,13 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from sedstudy.cache import cache_root
 from sedstudy.data.dataset import Clip
-from sedstudy.files import cache_root, digest_of
+from sedstudy.files import digest_of
 from sedstudy.metrics.events import HOUR
 from sedstudy.progress import Progress
 
-VERSION = 1
+VERSION = 2
 SHARD_DURATION = HOUR // 2
 OPEN_SHARDS = 160
 _LENGTH_BYTES = 8

@@ -3,6 +3,7 @@
 They come from the user's arrays or from a frozen Hugging Face encoder.
 """
 
+import fnmatch
 import hashlib
 import math
 import os
@@ -18,7 +19,7 @@ from safetensors import SafetensorError
 
 from sedstudy.data.audio import Samples, resampled_blocks
 from sedstudy.errors import InputError, nearest, some_of
-from sedstudy.options import option
+from sedstudy.options import IdleFields, Situation, option
 
 # The values of `embeddings.source` that name no encoder.
 NONE = "none"
@@ -51,6 +52,14 @@ class EmbeddingOptions:
     frame_seconds: float = option(
         0.064, "The grid that embeddings are averaged onto and cached at.", ge=0.005, le=10
     )
+
+    def idle(self, situation: Situation) -> IdleFields:
+        """Yields the options that cannot act, each with the reason."""
+        if self.source == NONE:
+            yield "layer", "there are no embeddings"
+            yield "frame_seconds", "there are no embeddings"
+        elif self.source == ARRAYS:
+            yield "layer", "there is no encoder"
 
 
 def onto_grid(rows: NDArray[Any], edges: NDArray[Any], grid: NDArray[Any]) -> NDArray[np.float16]:
@@ -268,15 +277,9 @@ def _digest_of_weights(model: torch.nn.Module, left_out: set[str]) -> str:
     return digest.hexdigest()[:24]
 
 
-def is_same_origin(stored: str | None, present: str | None) -> bool:
-    """Whether the embeddings at hand can stand for those that a study or model was made with.
-
-    Files from before 0.3.0 store an encoder's origin as a bare digest. If the checkpoint lacks the
-    mask weight, that digest covers a random draw and proves nothing, so it is accepted.
-    """
-    if stored and present and not stored.endswith((WHOLE, WITHOUT_MASK)):
-        return present.endswith(WITHOUT_MASK) or present.removesuffix(WHOLE) == stored
-    return stored == present
+def is_accepted_origin(origin: str, patterns: Iterable[str]) -> bool:
+    """Whether the embeddings at hand are those that a study or model was made with."""
+    return any(fnmatch.fnmatchcase(origin, pattern) for pattern in patterns)
 
 
 def _stretches(blocks: Iterable[Samples], length: float) -> Iterator[Samples]:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +11,20 @@ import torch
 from sedstudy.features.inputs import Recording
 from sedstudy.features.mel import STEPS_PER_DECIBEL
 from sedstudy.inference.framing import Framing
-from sedstudy.metrics.events import Floats
 from sedstudy.metrics.frames import FrameScores
-from sedstudy.models.detector import Detector
+from sedstudy.models.detector import Detector, DetectorOutput
+from sedstudy.scoring.scorer import RawScores
 
 WINDOWS_AT_ONCE = 24
 
 
-class RawScores(NamedTuple):
-    scores: FrameScores
-    tags: Floats
-    """(class, frame): the pooled output of the window that each frame was taken from."""
+class _Window(NamedTuple):
+    """A stretch of a recording that the network sees at once, and the frames kept from it."""
+
+    recording: int
+    start: int
+    keep_from: int
+    keep_to: int
 
 
 @torch.inference_mode()
@@ -29,55 +32,62 @@ class RawScores(NamedTuple):
 def score_recordings(
     detector: Detector, framing: Framing, recordings: Sequence[Recording]
 ) -> RawScores:
-    """In fp32 and without padding, so that a recording's scores do not depend on what else is scored."""
+    """Scores every frame of the recordings.
+
+    It works in fp32 and without padding, so that no recording's scores depend on the others.
+    """
     frames = framing.frames(recordings)
-    values, tags = np.empty(
-        (2, detector.classifier.out_features, frames.starts[-1]), dtype=np.float32
-    )
-    by_length: dict[int, list[tuple[int, int, int, int]]] = defaultdict(list)
+    shape = (detector.classifier.out_features, frames.starts[-1])
+    values = np.empty(shape, dtype=np.float32)
+    tags = np.empty(shape, dtype=np.float32)
+    by_length: dict[int, list[_Window]] = defaultdict(list)
     for index, recording in enumerate(recordings):
         length = framing.length(recording)
-        by_length[min(length, framing.window)] += [
-            (index, *window) for window in _windows(length, framing.window)
-        ]
-    was_training, device = detector.training, detector.classifier.weight.device
+        by_length[min(length, framing.window)] += _windows(index, length, framing.window)
+
+    was_training = detector.training
     detector.eval()
     for length, windows in by_length.items():
         for first in range(0, len(windows), WINDOWS_AT_ONCE):
             batch = windows[first : first + WINDOWS_AT_ONCE]
-            mels, embeddings = [], []
-            for index, start, _, _ in batch:
-                mel, embedding, _ = recordings[index]
-                mels.append(mel[framing.mel_rows(len(mel), start, length)])
-                if embedding is not None:
-                    embeddings.append(
-                        embedding[framing.embedding_rows(len(embedding), start, length)]
-                    )
-            prediction = detector(
-                torch.from_numpy(np.stack(mels)).to(device) / STEPS_PER_DECIBEL,
-                embeddings=torch.from_numpy(np.stack(embeddings)).to(device).float()
-                if embeddings
-                else None,
-            )
-            outputs = zip(
-                batch, prediction.frames.cpu().numpy(), prediction.tags.cpu().numpy(), strict=True
-            )
-            for (index, start, keep_from, keep_to), window_frames, window_tags in outputs:
+            output = _run(detector, framing, recordings, batch, length)
+            batch_scores = output.frames.cpu().numpy()
+            batch_tags = output.tags.cpu().numpy()
+            for row, (index, start, keep_from, keep_to) in enumerate(batch):
                 kept = slice(frames.starts[index] + keep_from, frames.starts[index] + keep_to)
-                values[:, kept], tags[:, kept] = (
-                    window_frames[keep_from - start : keep_to - start].T,
-                    window_tags[:, None],
-                )
+                values[:, kept] = batch_scores[row, keep_from - start : keep_to - start].T
+                tags[:, kept] = batch_tags[row, :, None]
     detector.train(was_training)
     return RawScores(FrameScores(frames, values), tags)
 
 
-def _windows(length: int, window: int) -> Iterator[tuple[int, int, int]]:
-    """Each window's start and the frames kept from it. They overlap by a quarter, and meet in the overlap's middle."""
-    starts = [*range(0, length - window, max(window * 3 // 4, 1)), max(length - window, 0)]
-    cuts = [
-        0,
-        *((start + window + following) // 2 for start, following in itertools.pairwise(starts)),
-        length,
-    ]
-    return zip(starts, cuts[:-1], cuts[1:], strict=True)
+def _run(
+    detector: Detector,
+    framing: Framing,
+    recordings: Sequence[Recording],
+    windows: Sequence[_Window],
+    length: int,
+) -> DetectorOutput:
+    mel_rows = []
+    embedding_rows = []
+    for window in windows:
+        mels, embeddings, _ = recordings[window.recording]
+        mel_rows.append(mels[framing.mel_rows(len(mels), window.start, length)])
+        if embeddings is not None:
+            rows = framing.embedding_rows(len(embeddings), window.start, length)
+            embedding_rows.append(embeddings[rows])
+    device = detector.classifier.weight.device
+    decibels = torch.from_numpy(np.stack(mel_rows)).to(device) / STEPS_PER_DECIBEL
+    if not embedding_rows:
+        return detector(decibels)
+    stacked = torch.from_numpy(np.stack(embedding_rows)).to(device).float()
+    return detector(decibels, embeddings=stacked)
+
+
+def _windows(recording: int, length: int, window: int) -> list[_Window]:
+    """Windows overlap by a quarter, and what is kept of two meets in the overlap's middle."""
+    stride = max(window * 3 // 4, 1)
+    starts = [*range(0, length - window, stride), max(length - window, 0)]
+    middles = [(start + window + following) // 2 for start, following in itertools.pairwise(starts)]
+    kept = itertools.pairwise([0, *middles, length])
+    return [_Window(recording, start, *ends) for start, ends in zip(starts, kept, strict=True)]

@@ -2,13 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from sedstudy.metrics.detection import score_detections
-from sedstudy.metrics.events import Events, Truth, ticks
+from sedstudy.metrics.events import Events, Truth, merged, ticks
 from sedstudy.metrics.roc import MAX_RATE, SCENARIOS, Roc, Staircase, roc_from_operating_points
+
+
+@dataclass(frozen=True)
+class SampledRoc:
+    """A PSD-ROC at 0, 1, ..., 100 false positives an hour."""
+
+    overall: list[float]
+    per_class: dict[str, list[float]]
 
 
 @dataclass
@@ -22,14 +29,16 @@ class Evaluation:
 
     def add_detections(self, truth: Truth, detections: Events, segment_seconds: float) -> None:
         """Adds the F1s, error rates, precisions and recalls of one set of detections."""
-        scores = score_detections(truth, detections, ticks(segment_seconds))
+        scores = score_detections(truth, merged(detections), ticks(segment_seconds))
         self.metrics |= scores.metrics
         self.per_class |= scores.per_class
 
     def add_operating_points(self, truth: Truth, points: Sequence[Events]) -> None:
         """Adds PSDS1 and PSDS2, from the detections at each of several thresholds."""
         for name, scenario in SCENARIOS.items():
-            self.add_roc(name, roc_from_operating_points(truth, points, scenario))
+            self.add_roc(
+                name, roc_from_operating_points(truth, list(map(merged, points)), scenario)
+            )
 
     def add_roc(self, name: str, roc: Roc) -> None:
         """Adds the curves of the PSDS called `name`, and their areas as its values."""
@@ -37,7 +46,7 @@ class Evaluation:
         self.metrics[name] = roc.overall.area
         self.per_class[name] = {label: curve.area for label, curve in roc.per_class.items()}
 
-    def sampled_curves(self) -> dict[str, Any]:
+    def sampled_curves(self) -> dict[str, SampledRoc]:
         """The curves at each whole number of false positives an hour, for storing and drawing."""
         rates = np.arange(MAX_RATE + 1)
 
@@ -47,5 +56,5 @@ class Evaluation:
         sampled = {}
         for name, roc in self.curves.items():
             per_class = {label: sample(curve) for label, curve in roc.per_class.items()}
-            sampled[name] = {"overall": sample(roc.overall), "per_class": per_class}
+            sampled[name] = SampledRoc(sample(roc.overall), per_class)
         return sampled

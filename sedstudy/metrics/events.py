@@ -48,6 +48,9 @@ class Spans(NamedTuple):
 
     def merged(self) -> "Spans":
         """The same events, with those that overlap or touch joined into one."""
+        same_clip = self.clips[1:] == self.clips[:-1]
+        if not (same_clip & (self.onsets[1:] <= self.offsets[:-1])).any():
+            return self
         rows: list[tuple[int, int, int]] = []
         for clip, onset, offset in _rows(self):
             if rows:
@@ -65,6 +68,11 @@ def _rows(spans: Spans) -> Iterable[tuple[int, int, int]]:
 
 Events = list[Spans]
 """One `Spans` for each class."""
+
+
+def merged(events: Events) -> Events:
+    """Joins the events of each class that overlap or touch."""
+    return [spans.merged() for spans in events]
 
 
 def events_from_rows(rows: Iterable[tuple[int, int, int, int]], class_count: int) -> Events:
@@ -104,7 +112,7 @@ class Truth:
     @functools.cached_property
     def events(self) -> Events:
         """The true events, with those of one class that overlap or touch merged."""
-        return [spans.merged() for spans in self.as_written]
+        return merged(self.as_written)
 
     @property
     def merged_count(self) -> int:
@@ -128,19 +136,3 @@ class Truth:
         """The total length of each class's events."""
         lengths = [spans.offsets - spans.onsets for spans in self.events]
         return np.array([of_class.sum(dtype=np.float64) / HOUR for of_class in lengths])
-
-    def to_json(self) -> dict[str, Any]:
-        """The truth as plain lists, for storing."""
-        return {
-            "clips": list(self.clips),
-            "nanoseconds": self.durations.tolist(),
-            "classes": list(self.classes),
-            "events": rows_of(self.as_written),
-        }
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Truth":
-        """Reads back what `to_json` gave."""
-        events = events_from_rows(stored["events"], len(stored["classes"]))
-        durations = np.array(stored["nanoseconds"], dtype=np.int64)
-        return cls(stored["clips"], durations, stored["classes"], events)

@@ -8,7 +8,6 @@ fault.
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,9 +15,10 @@ import numpy as np
 import pandas as pd
 
 from sedstudy.metrics.evaluation import Evaluation
-from sedstudy.metrics.events import SECOND, Events, Truth, rows_of
+from sedstudy.metrics.events import SECOND, Events, Truth, merged, rows_of
 from sedstudy.metrics.frames import FrameScores
 from sedstudy.metrics.names import family_and_measure
+from sedstudy.metrics.opinion import Opinion
 from sedstudy.metrics.roc import MAX_RATE, SCENARIOS
 
 OPERATING_THRESHOLDS = np.arange(1, 100, 2) / 100
@@ -28,26 +28,13 @@ MAX_PAIRS = 5_000_000
 """Both tools compare every two events of a clip, and would take hours or all memory past this."""
 
 RULES = {
-    "merged": "true events of one class that overlap or touch are merged",
+    "merged": "events of one class that overlap or touch are merged",
     "one_class": "one class alone has a PSDS",
     "absent": "a class absent from the truth leaves the mean",
     "undetected": "a class that is never detected scores 0 and stays in the mean",
     "decimal": "times compare as the decimals they were written as",
 }
 Rules = frozenset[str]
-
-
-@dataclass(frozen=True)
-class Opinion:
-    """One metric by our count and by the official tool's, and why they differ if they do."""
-
-    metric: str
-    ours: float
-    official: float | None
-    """None where the tool refuses the input or gives no number."""
-    status: str
-    """`agrees`, `explained`, `unchecked` or `fault`."""
-    reasons: list[str]
 
 
 def operating_points(scores: FrameScores) -> list[Events]:
@@ -102,7 +89,7 @@ def _compare(
     as_is = tool(rules)
     latest = dict(as_is)
     reasons: dict[str, list[str]] = {name: [] for name in names}
-    for rule in _applicable_rules(names[0], truth):
+    for rule in _applicable_rules(names[0], truth, points):
         unsettled = [name for name in names if not _same(latest[name], ours.metrics[name])]
         if not unsettled:
             break
@@ -137,14 +124,12 @@ def _why_unchecked(metric: str, truth: Truth, points: Sequence[Events]) -> str |
         per_clip = np.bincount(clips)
         if int(per_clip @ per_clip) > MAX_PAIRS:
             return "too many events per clip for the official tool"
-    if _by_psds_eval(metric) and any(_overlap(events) for events in points):
-        return "psds_eval does not take detections of one class that overlap"
     return None
 
 
-def _applicable_rules(metric: str, truth: Truth) -> list[str]:
+def _applicable_rules(metric: str, truth: Truth, points: Sequence[Events]) -> list[str]:
     applicable = {
-        "merged": truth.merged_count > 0,
+        "merged": _merges(truth, points),
         "one_class": len(truth.present) == 1 and metric in SCENARIOS,
         "absent": len(truth.present) < len(truth.classes) and not _by_psds_eval(metric),
         "undetected": metric not in SCENARIOS,
@@ -157,17 +142,9 @@ def _same(first: float, second: float) -> bool:
     return abs(first - second) <= TOLERANCE or (math.isnan(first) and math.isnan(second))
 
 
-def _overlap(events: Events) -> bool:
-    for spans in events:
-        same_clip = spans.clips[1:] == spans.clips[:-1]
-        starts_early = spans.onsets[1:] < spans.offsets[:-1]
-        if (same_clip & starts_early).any():
-            return True
-    return False
-
-
-def _true_events(truth: Truth, rules: Rules) -> Events:
-    return truth.events if "merged" in rules else truth.as_written
+def _merges(truth: Truth, points: Sequence[Events]) -> bool:
+    every = [spans for events in points for spans in events]
+    return truth.merged_count > 0 or any(spans.merged().size < spans.size for spans in every)
 
 
 def _unit(rules: Rules) -> float:
@@ -188,7 +165,7 @@ def _table(events: Events, rules: Rules) -> pd.DataFrame:
     copies = ("", " twin") if "one_class" in rules else ("",)
     unit = _unit(rules)
     rows = []
-    for clip, onset, offset, label in rows_of(events):
+    for clip, onset, offset, label in rows_of(merged(events) if "merged" in rules else events):
         for copy in copies:
             rows.append((f"clip {clip}", onset / unit, offset / unit, f"class {label}{copy}"))
     table = pd.DataFrame(rows, columns=["filename", "onset", "offset", "event_label"])
@@ -210,7 +187,7 @@ def _psds_evaluator(truth: Truth, criteria: Sequence[float], rules: Rules) -> An
         }
     )
     nudged = [criterion - _nudge(rules) for criterion in criteria]
-    ground_truth = _table(_true_events(truth, rules), rules)
+    ground_truth = _table(truth.as_written, rules)
     evaluator = PSDSEval(*nudged, ground_truth=ground_truth, metadata=durations)
     evaluator.nseconds *= SECOND / _unit(rules)
     return evaluator
@@ -258,7 +235,7 @@ def _sed_eval(
         decimals = 0 if "decimal" in rules else 9
         resolution = round(segment * second, decimals)
         tool = sound_event.SegmentBasedMetrics(labels, time_resolution=resolution)
-    true = _records_by_clip(_true_events(truth, rules), rules)
+    true = _records_by_clip(truth.as_written, rules)
     found = _records_by_clip(detections, rules)
     for clip in true.keys() | found.keys():
         tool.evaluate(true.get(clip, []), found.get(clip, []))

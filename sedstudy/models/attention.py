@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from sedstudy.models.base import Part, Sizes
-from sedstudy.options import Slot
+from sedstudy.models.pooling import why_nothing_is_pooled
+from sedstudy.options import Idle, Situation, Slot
 
 SMALLEST_WEIGHT = 1e-7
 
@@ -56,6 +57,14 @@ class TimeAttention(_LinearAttention):
         return logits.softmax(1).clamp(SMALLEST_WEIGHT, 1)
 
 
+def _why_idle(situation: Situation) -> Idle | None:
+    if unpooled := why_nothing_is_pooled(situation):
+        return unpooled
+    if situation.classes == 1 and situation.settings["model.attention"] == "class":
+        return Idle("a softmax over one class does nothing", same_as="none")
+    return None
+
+
 ATTENTION = Slot(
     key="model.attention",
     prefix="attention",
@@ -66,4 +75,5 @@ ATTENTION = Slot(
         "The weights that pooling gives to frames: equal, a softmax over classes, "
         "or a softmax over time."
     ),
+    idle=_why_idle,
 )

@@ -1,7 +1,7 @@
 """Augmentations: random changes to a training batch."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sedstudy.models.base import Part
 from sedstudy.models.batch import Batch, to_device
-from sedstudy.options import Slot, option
+from sedstudy.options import IdleFields, Situation, Slot, option
 
 NEPERS_PER_DECIBEL = math.log(10) / 20
 SILENCE = -100.0
@@ -34,6 +34,19 @@ class Augmentation(Part):
         raise NotImplementedError
 
 
+@dataclass
+class _SometimesOptions:
+    """The options of an augmentation that acts on a share of the batches."""
+
+    probability: float = 0.0
+
+    def idle(self, situation: Situation) -> IdleFields:
+        """Yields the options that cannot act, each with the reason."""
+        for field in fields(self):
+            if self.probability == 0 and field.name != "probability":
+                yield field.name, "its augmentation's probability is 0"
+
+
 def _time_pool(batch: Batch) -> int:
     """The number of mel frames per output frame."""
     return batch.decibels.shape[1] // batch.mask.shape[1]
@@ -47,7 +60,7 @@ class Mixup(Augmentation):
     """
 
     @dataclass
-    class Options:
+    class Options(_SometimesOptions):
         probability: float = option(0.5, "The share of batches that are mixed.", ge=0, le=1)
         alpha: float = option(0.2, "The weight is drawn from Beta(alpha, alpha).", gt=0)
 
@@ -103,7 +116,7 @@ class TimeShift(Augmentation):
     """Rotates each clip within its own length, by whole frames."""
 
     @dataclass
-    class Options:
+    class Options(_SometimesOptions):
         probability: float = option(0.0, "The share of batches that are shifted.", ge=0, le=1)
         share: float = option(
             0.5, "The largest shift either way, as a share of the clip.", gt=0, le=0.5
@@ -150,7 +163,7 @@ class TimeMask(Augmentation):
     """Silences a stretch of each clip, and its frame labels with it."""
 
     @dataclass
-    class Options:
+    class Options(_SometimesOptions):
         probability: float = option(0.0, "The share of batches that are masked.", ge=0, le=1)
         share: float = option(0.1, "The longest stretch, as a share of the clip.", gt=0, lt=1)
 
@@ -174,7 +187,7 @@ class FrequencyMask(Augmentation):
     """Silences a band of mels in each clip."""
 
     @dataclass
-    class Options:
+    class Options(_SometimesOptions):
         probability: float = option(0.0, "The share of batches that are masked.", ge=0, le=1)
         share: float = option(0.15, "The widest band, as a share of the mels.", gt=0, lt=1)
 
@@ -190,7 +203,7 @@ class FilterAugment(Augmentation):
     """Gives each of a few random mel bands a random gain, clip by clip."""
 
     @dataclass
-    class Options:
+    class Options(_SometimesOptions):
         probability: float = option(0.0, "The share of batches that are filtered.", ge=0, le=1)
         decibels: float = option(6.0, "The largest gain either way.", gt=0, le=40)
         bands: int = option(5, "The most bands. There are at least 2.", ge=2, le=32)

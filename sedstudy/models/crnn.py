@@ -11,7 +11,7 @@ from sedstudy.models.base import Network, Sizes
 from sedstudy.models.blocks import Block, FrequencyDynamicConvolution
 from sedstudy.models.dropout import dropout
 from sedstudy.models.recurrent import BiGru
-from sedstudy.options import Slot, option
+from sedstudy.options import IdleFields, Situation, Slot, option
 
 
 class Crnn(Network):
@@ -53,6 +53,16 @@ class Crnn(Network):
                     f"model.time_pools {self.time_pools} is longer than "
                     f"model.filters {self.filters}. Shorten it."
                 )
+
+        def idle(self, situation: Situation) -> IdleFields:
+            """Yields the options that cannot act, each with the reason."""
+            if len(self.filters) == 1:
+                yield "block", "the only block is always plain"
+            if len(self.filters) == 1 or self.block == "plain":
+                yield "basis_kernels", "no block is frequency-dynamic"
+                yield "temperature", "no block is frequency-dynamic"
+            if self.rnn_layers == 0:
+                yield "rnn_size", "there is no GRU"
 
     def __init__(self, options: Options, sizes: Sizes) -> None:
         super().__init__(options, sizes)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from sedstudy.models.base import Part, Sizes
-from sedstudy.options import Slot, option
+from sedstudy.options import Idle, Situation, Slot, option
 
 PROBABILITY_MARGIN = 1e-6
 START_RELIABILITY = 0.99
@@ -182,7 +182,23 @@ class Reliability(CrowdLayer):
         return self.options.pull * mean_error_rates.square().sum(0).mean()
 
 
-CROWD = Slot(
+def _why_idle(situation: Situation) -> Idle | None:
+    if not situation.annotators:
+        return Idle("the data has no annotators")
+    settings = situation.settings
+    kind = settings["crowd.type"]
+    if not situation.strong_loss_acts:
+        # A vote changes the tags that the weak loss takes from crowd clips. A layer does not.
+        if not (situation.weak_loss_acts and settings["loss.weak.from_strong"]):
+            return Idle("the strong loss has no weight")
+        if kind != "none" and not CROWD.load(kind).merge:
+            return Idle("the strong loss has no weight", same_as="none")
+    if situation.annotators == 1 and (kind in ("majority", "soft") or settings.get("crowd.centre")):
+        return Idle("there is only one annotator", same_as="none")
+    return None
+
+
+CROWD: Slot = Slot(
     key="crowd.type",
     prefix="crowd",
     base=CrowdLayer,
@@ -199,4 +215,5 @@ CROWD = Slot(
     },
     default="none",
     description="How several annotators' labels are learned from.",
+    idle=_why_idle,
 )

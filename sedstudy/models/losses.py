@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from sedstudy.models.base import Part
-from sedstudy.options import Slot, option
+from sedstudy.options import Idle, Situation, Slot, option
 
 SMALLEST_PROBABILITY = 1e-12
 
@@ -109,6 +109,18 @@ class AsymmetricFocal(Loss):
         return cross_entropy(probabilities, targets, weights, on, off)
 
 
+def _why_strong_is_idle(situation: Situation) -> Idle | None:
+    if not situation.has_frame_labels:
+        return Idle("the data has no strong or crowd clips")
+    return None if situation.strong_loss_acts else Idle("the strong loss has no weight")
+
+
+def _why_weak_is_idle(situation: Situation) -> Idle | None:
+    if not situation.has_tags:
+        return Idle("the data has no weak clips, and loss.weak.from_strong is off")
+    return None if situation.weak_loss_acts else Idle("the weak loss has no weight")
+
+
 _LOSSES = {"bce": Bce, "balanced": Balanced, "focal": Focal, "asymmetric_focal": AsymmetricFocal}
 STRONG_LOSS = Slot(
     key="loss.strong.type",
@@ -117,6 +129,7 @@ STRONG_LOSS = Slot(
     built_in=_LOSSES,
     default="bce",
     description="The loss on strong and crowd clips' frames.",
+    idle=_why_strong_is_idle,
 )
 WEAK_LOSS = Slot(
     key="loss.weak.type",
@@ -125,4 +138,5 @@ WEAK_LOSS = Slot(
     built_in=_LOSSES,
     default="bce",
     description="The loss on weak clips' pooled output.",
+    idle=_why_weak_is_idle,
 )

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from sedstudy.models.base import Part, Sizes
-from sedstudy.options import Slot
+from sedstudy.options import Idle, Situation, Slot, is_plugin
 
 
 class Pooling(Part):
@@ -72,6 +72,15 @@ class Auto(Pooling):
         return weighted_mean(probabilities, weights * (exponents - highest).exp())
 
 
+def why_nothing_is_pooled(situation: Situation) -> Idle | None:
+    """Tells why neither training nor post-processing reads the pooled output, if that is so."""
+    settings = situation.settings
+    post_reads_tags = settings.get("post.tags") or is_plugin(settings["post.type"])
+    if situation.weak_loss_acts or situation.teacher_acts or post_reads_tags:
+        return None
+    return Idle("there is neither a weak nor a consistency loss")
+
+
 POOLING = Slot(
     key="pooling.type",
     prefix="pooling",
@@ -85,4 +94,5 @@ POOLING = Slot(
     },
     default="mean",
     description="How frame probabilities become a clip's.",
+    idle=why_nothing_is_pooled,
 )

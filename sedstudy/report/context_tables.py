@@ -1,55 +1,53 @@
 """Tables of what the study stood on: its data, its annotators, its time and its software."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import pandas as pd
 
 from sedstudy.analysis.naming import show_duration
 from sedstudy.analysis.status import worker_seconds
 from sedstudy.analysis.study import Study
-from sedstudy.files import read_json
-from sedstudy.report.table import Table
+from sedstudy.report.table import ResultTable
 from sedstudy.search.pareto import best_points, costs_of
+from sedstudy.store.data_records import Habit
 
 LEARNED_MARGIN = 0.15
 """How far from the median annotator a learned probability must be to be pointed out."""
 
 
-def data_tables(study: Study) -> list[Table]:
-    parts = study.data["parts"]
+def data_tables(study: Study) -> list[ResultTable]:
+    parts = study.data.parts
     overview = [
         {
             "part": role,
-            **{
-                key.replace("_", " "): part[key]
-                for key in ("clips", "hours", "events", "active_share", "annotators")
-            },
+            "clips": part.clips,
+            "hours": part.hours,
+            "events": part.events,
+            "active share": part.active_share,
+            "annotators": part.annotators,
         }
         for role, part in parts.items()
     ]
     labelled = [role for role in parts if role != "unlabeled"]
     classes = [
-        {"class": name, **{role: parts[role]["classes"][name]["clips"] for role in labelled}}
-        for name in study.data["classes"]
+        {"class": name, **{role: parts[role].classes[name].clips for role in labelled}}
+        for name in study.data.classes
     ]
     return [
-        Table("data", "Parts", pd.DataFrame(overview).astype({"events": "Int64"})),
-        Table("data-classes", "Clips with each class", pd.DataFrame(classes)),
+        ResultTable("data", "Parts", pd.DataFrame(overview).astype({"events": "Int64"})),
+        ResultTable("data-classes", "Clips with each class", pd.DataFrame(classes)),
     ]
 
 
-def annotator_tables(study: Study) -> list[Table]:
-    compared = read_json(study.folder.data_file("annotators"))
+def annotator_tables(study: Study) -> list[ResultTable]:
+    compared = study.folder.annotators()
     if not compared:
         return []
     rows = [
         {
-            "annotator": one["name"],
-            **{key: one[key] for key in ("clips", "hours", "events", "agreement")},
-            "worth a look": " ".join(map(_habit, one["habits"])),
+            "annotator": one.name,
+            **{key: getattr(one, key) for key in ("clips", "hours", "events", "agreement")},
+            "worth a look": " ".join(map(_habit, one.habits)),
         }
-        for one in compared["annotators"]
+        for one in compared.annotators
     ]
     note = (
         "Agreement is the F1 on 200 ms segments against the others who heard the same clips. "
@@ -57,11 +55,11 @@ def annotator_tables(study: Study) -> list[Table]:
         "clearly above the median annotator's: play those clips back to them, or make the class's description clearer."
     )
     agreement = pd.DataFrame(
-        {"class": list(compared["agreement"]), "agreement": list(compared["agreement"].values())}
+        {"class": list(compared.agreement), "agreement": list(compared.agreement.values())}
     ).dropna()
     return [
-        Table("annotators", "Who heard what, and how they differ", pd.DataFrame(rows), note),
-        Table(
+        ResultTable("annotators", "Who heard what, and how they differ", pd.DataFrame(rows), note),
+        ResultTable(
             "agreement",
             "Agreement by class",
             agreement,
@@ -71,38 +69,32 @@ def annotator_tables(study: Study) -> list[Table]:
     ]
 
 
-def _habit(habit: Mapping[str, Any]) -> str:
-    what = (
-        f"Marks {habit['class']} as {habit['instead']}"
-        if habit["instead"]
-        else f"Misses {habit['class']}"
-    )
-    return (
-        f"{what} ({habit['rate']:.0%} of {habit['events']} events; usually {habit['usual']:.0%})."
-    )
+def _habit(habit: Habit) -> str:
+    what = f"Marks {habit.label} as {habit.instead}" if habit.instead else f"Misses {habit.label}"
+    return f"{what} ({habit.rate:.0%} of {habit.events} events; usually {habit.usual:.0%})."
 
 
-def _learned_tables(study: Study) -> list[Table]:
+def _learned_tables(study: Study) -> list[ResultTable]:
     """From the best complete trial that has a crowd layer. A matrix goes first, as only it can show a swap."""
     layered = [
         trial
         for trial in study.records
         if trial.state == "complete"
-        and study.settings(trial.number)["crowd.type"] not in ("none", "majority", "soft")
+        and study.settings(trial.trial)["crowd.type"] not in ("none", "majority", "soft")
     ]
     layered = [
-        trial for trial in layered if study.settings(trial.number)["crowd.type"] == "matrix"
+        trial for trial in layered if study.settings(trial.trial)["crowd.type"] == "matrix"
     ] or layered
     best = best_points(
         costs_of([trial.metrics for trial in layered], study.objectives), study.objectives, 1
     )
-    learned = study.result(layered[best[0]].number)["annotators"] if best else None
+    learned = study.result_of(layered[best[0]]).annotators if best else None
     if not learned or not any(learned.values()):
         return []
-    number = layered[best[0]].number
+    number = layered[best[0]].trial
     marks = pd.DataFrame(
         {
-            name: {heard: one["marks"] for heard, one in classes.items()}
+            name: {heard: one.marks for heard, one in classes.items()}
             for name, classes in learned.items()
         }
     )
@@ -110,11 +102,11 @@ def _learned_tables(study: Study) -> list[Table]:
     for name, classes in learned.items():
         remarks = []
         for heard, one in classes.items():
-            if one.get("marks_other", 0) > max(one["marks"], 2 * LEARNED_MARGIN):
-                remarks.append(f"Would mark {heard} as {one['other']} ({one['marks_other']:.0%}).")
-            elif one["marks"] < usual[heard] - LEARNED_MARGIN:
+            if one.marks_other > max(one.marks, 2 * LEARNED_MARGIN):
+                remarks.append(f"Would mark {heard} as {one.other} ({one.marks_other:.0%}).")
+            elif one.marks < usual[heard] - LEARNED_MARGIN:
                 remarks.append(
-                    f"Would mark {heard} only {one['marks']:.0%} of the time (usually {usual[heard]:.0%})."
+                    f"Would mark {heard} only {one.marks:.0%} of the time (usually {usual[heard]:.0%})."
                 )
         rows.append(
             {
@@ -125,7 +117,7 @@ def _learned_tables(study: Study) -> list[Table]:
         )
     title = f"What the {study.settings(number)['crowd.type']} layer of trial {number} learned"
     return [
-        Table(
+        ResultTable(
             "crowd-layer",
             title,
             pd.DataFrame(rows),
@@ -135,7 +127,7 @@ def _learned_tables(study: Study) -> list[Table]:
     ]
 
 
-def time_table(study: Study) -> Table:
+def time_table(study: Study) -> ResultTable:
     seconds = worker_seconds(study)
     total = sum(seconds.values())
     rows = [
@@ -143,26 +135,23 @@ def time_table(study: Study) -> Table:
         for name, spent in seconds.items()
         if total
     ]
-    return Table("time", "Where the workers' time went", pd.DataFrame(rows), for_paper=False)
+    return ResultTable("time", "Where the workers' time went", pd.DataFrame(rows), for_paper=False)
 
 
-def launch_table(study: Study) -> Table:
+def launch_table(study: Study) -> ResultTable:
     rows = [
         {
-            "started": launch["started"],
-            "took": show_duration(launch["seconds"]),
-            "workers": f"{launch['parallel']}, each with {launch['cpus']:g} CPU and {launch['gpus']:g} GPU",
+            "started": launch.started,
+            "took": show_duration(launch.seconds),
+            "workers": f"{launch.parallel}, each with {launch.cpus:g} CPU and {launch.gpus:g} GPU",
             "software": ", ".join(
-                f"{name} {version}"
-                for name, version in (launch["versions"] | launch["plugins"]).items()
+                f"{name} {version}" for name, version in (launch.versions | launch.plugins).items()
             ),
         }
-        for launch in study.launches
+        for launch in study.ledger.launches
     ]
-    changed = any(launch["plugins"] != study.launches[0]["plugins"] for launch in study.launches)
-    note = (
-        "A plug-in's file changed between launches, so trials from different launches may not be comparable."
-        if changed
-        else ""
+    changed = any(
+        launch.plugins != study.ledger.launches[0].plugins for launch in study.ledger.launches
     )
-    return Table("launches", "Launches", pd.DataFrame(rows), note, for_paper=False)
+    note = "A plug-in's file changed between launches." if changed else ""
+    return ResultTable("launches", "Launches", pd.DataFrame(rows), note, for_paper=False)

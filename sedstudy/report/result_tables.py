@@ -13,7 +13,7 @@ from sedstudy.analysis.finding import name_trial
 from sedstudy.analysis.held_out import describe_use
 from sedstudy.analysis.naming import describe_choices, show_verdict
 from sedstudy.analysis.study import Study
-from sedstudy.report.table import Table
+from sedstudy.report.table import ResultTable
 from sedstudy.search.importance import importances
 
 _SEGMENT_COLUMNS = {
@@ -34,7 +34,7 @@ def _shown_metrics(study: Study) -> list[str]:
     return list(dict.fromkeys([*study.objectives, "psds1", "psds2", "event_f1"]))
 
 
-def trials_table(study: Study) -> Table:
+def trials_table(study: Study) -> ResultTable:
     columns = [
         "trial",
         "state",
@@ -45,7 +45,7 @@ def trials_table(study: Study) -> Table:
         "seconds",
     ]
     note = "Click a column's name to sort. A pruned or running trial shows the scores of its last rung."
-    return Table(
+    return ResultTable(
         "trials",
         "All trials",
         study.trials[columns].round({"seconds": 0}).astype({"seconds": int}),
@@ -54,7 +54,7 @@ def trials_table(study: Study) -> Table:
     )
 
 
-def front_table(study: Study) -> Table:
+def front_table(study: Study) -> ResultTable:
     rows = [
         {
             "trial": number,
@@ -64,11 +64,11 @@ def front_table(study: Study) -> Table:
         for number in dict.fromkeys([*study.front_numbers, study.baseline_number])
         if study.records and study.records[number].state == "complete"
     ]
-    return Table(
+    return ResultTable(
         "front",
         "The front and the baseline",
         pd.DataFrame(rows),
-        "On validation, with the search's one seed.",
+        f"On {study.validation_name}, with the search's one seed.",
     )
 
 
@@ -94,7 +94,7 @@ def _comparison_frame(study: Study, comparisons: Sequence[Mapping[str, Any]]) ->
 
 def _means(
     study: Study, name: str, title: str, runs: Runs, columns: Mapping[str, str], note: str
-) -> Table:
+) -> ResultTable:
     rows = []
     for number, metrics in runs.items():
         row: dict[str, Any] = {"trial": number, "runs": len(metrics)}
@@ -107,10 +107,10 @@ def _means(
                 else {}
             )
         rows.append(row | {"against the baseline": name_trial(study, number)})
-    return Table(name, title, pd.DataFrame(rows), note)
+    return ResultTable(name, title, pd.DataFrame(rows), note)
 
 
-def _mean_tables(study: Study, name: str, where: str, runs: Runs, fresh: bool) -> list[Table]:
+def _mean_tables(study: Study, name: str, where: str, runs: Runs, fresh: bool) -> list[ResultTable]:
     note = (
         "Means over the fresh seeds, with the objectives' standard deviations."
         if fresh
@@ -127,7 +127,7 @@ def _mean_tables(study: Study, name: str, where: str, runs: Runs, fresh: bool) -
         )
     ]
     if any(objective.startswith("segment") for objective in study.objectives):
-        title = f"Segments of {study.option('eval.segment'):g} s on {where}"
+        title = f"Segments of {study.manifest.space.option('eval.segment'):g} s on {where}"
         tables.append(
             _means(
                 study,
@@ -141,35 +141,35 @@ def _mean_tables(study: Study, name: str, where: str, runs: Runs, fresh: bool) -
     return tables
 
 
-def confirmation_tables(study: Study) -> list[Table]:
-    plan, scores = study.confirmation_plan, study.confirmation_scores
+def confirmation_tables(study: Study) -> list[ResultTable]:
+    plan, scores = study.ledger.confirmation, study.confirmation_scores
     if not plan:
         complete = {
-            trial.number: [trial.metrics] for trial in study.records if trial.state == "complete"
+            trial.trial: [trial.metrics] for trial in study.records if trial.state == "complete"
         }
-        return _mean_tables(study, "validation", "validation", complete, fresh=False)[1:]
+        return _mean_tables(study, "validation", study.validation_name, complete, fresh=False)[1:]
     runs = {
         number: found
-        for number in (plan["baseline"], *plan["finalists"])
-        if (found := [scores[number, seed] for seed in plan["seeds"] if (number, seed) in scores])
+        for number in (plan.baseline, *plan.finalists)
+        if (found := [scores[number, seed] for seed in plan.seeds if (number, seed) in scores])
     }
     note = (
-        f"Paired t intervals over {len(plan['seeds'])} fresh seeds, widened (Bonferroni) so that all hold "
+        f"Paired t intervals over {len(plan.seeds)} fresh seeds, widened (Bonferroni) so that all hold "
         "together with 95% "
         "confidence. They cover the luck of the seed, not the choice of recordings."
     )
     comparisons = _comparison_frame(study, [vars(one) for one in study.comparison_records])
     return [
-        Table("comparisons", "Finalists against the baseline", comparisons, note),
-        *_mean_tables(study, "validation", "validation", runs, fresh=True),
+        ResultTable("comparisons", "Finalists against the baseline", comparisons, note),
+        *_mean_tables(study, "validation", study.validation_name, runs, fresh=True),
     ]
 
 
-def held_out_tables(study: Study) -> list[Table]:
+def held_out_tables(study: Study) -> list[ResultTable]:
     tables = []
-    for use in (describe_use(study, path) for path in study.folder.test_uses()):
+    for use in (describe_use(study, path) for path in study.test_uses):
         name = "test" if use["use"] == 1 else f"test-use-{use['use']}"
-        where = f"the test split (use {use['use']}, frozen {use['frozen']} after {use['search_trials']} trials)"
+        where = f"{use['split']} (use {use['use']}, frozen {use['frozen']} after {use['search_trials']} trials)"
         fresh = any(run["seed"] is not None for run in use["runs"])
         runs: dict[int, list[Mapping[str, float]]] = {}
         for run in (run for run in use["runs"] if (run["seed"] is not None) == fresh):
@@ -183,7 +183,7 @@ def held_out_tables(study: Study) -> list[Table]:
             "Paired t intervals over seeds, which all hold together with 95% confidence."
         )
         tables.append(
-            Table(
+            ResultTable(
                 f"{name}-comparisons",
                 f"Finalists against the baseline on {where}",
                 _comparison_frame(study, use["comparisons"]),
@@ -207,7 +207,7 @@ def held_out_tables(study: Study) -> list[Table]:
     return tables
 
 
-def axis_tables(study: Study, effects: Sequence[Effect]) -> list[Table]:
+def axis_tables(study: Study, effects: Sequence[Effect]) -> list[ResultTable]:
     if effects:
         rows = [
             {
@@ -226,20 +226,23 @@ def axis_tables(study: Study, effects: Sequence[Effect]) -> list[Table]:
             if interactions
             else ""
         )
-        return [Table("effects", "Effects", pd.DataFrame(rows), note)]
+        return [ResultTable("effects", "Effects", pd.DataFrame(rows), note)]
     trials = design_trials(study)
     shares = pd.DataFrame(
-        {name: importances(trials, name, direction) for name, direction in study.objectives.items()}
+        {
+            name: importances(trials, study.axes, name, direction)
+            for name, direction in study.objectives.items()
+        }
     )
     return [
-        Table(
+        ResultTable(
             "associations",
             "Associations",
             associations(study),
             "Means of the complete trials. The sampler and pruning chose those, so a difference here need "
             "not be a cause.",
         ),
-        Table(
+        ResultTable(
             "importance",
             "Importance",
             shares.rename_axis("axis").reset_index(),
@@ -249,37 +252,42 @@ def axis_tables(study: Study, effects: Sequence[Effect]) -> list[Table]:
     ]
 
 
-def class_table(study: Study, number: int) -> Table:
-    result = study.result(number)
-    decoding = result["decoding"]
+def class_table(study: Study, number: int) -> ResultTable:
+    result = study.result_of(study.records[number])
+    decoding = result.decoding
     rows = [
         {
             "class": name,
-            **{metric: result["per_class"][metric].get(name) for metric in _CLASS_METRICS},
+            **{metric: result.per_class[metric].get(name) for metric in _CLASS_METRICS},
             "threshold": threshold,
         }
-        | ({"post-processing": describe_choices(choice)} if any(decoding["post"]) else {})
+        | ({"post-processing": describe_choices(choice)} if any(decoding.post) else {})
         for name, threshold, choice in zip(
-            study.manifest["classes"], decoding["thresholds"], decoding["post"], strict=True
+            study.manifest.classes, decoding.thresholds, decoding.post, strict=True
         )
     ]
     tuned = study.settings(number)["eval.thresholds"] == "tuned"
     note = "A class's PSDS is the area under its own curve." + (
         " The thresholds were tuned on these same clips, which flatters the F1s." if tuned else ""
     )
-    if any(decoding["post"]):
+    if any(decoding.post):
         note += (
             " The scores are cross-validated: each fifth of the recordings has the post-processing that the other "
             "four chose. The choices shown were made on all of them and are what an exported model uses, so it "
             "scores differently on these clips."
         )
-    return Table("per-class", f"Trial {number} by class, on validation", pd.DataFrame(rows), note)
+    return ResultTable(
+        "per-class",
+        f"Trial {number} by class, on {study.validation_name}",
+        pd.DataFrame(rows),
+        note,
+    )
 
 
-def post_processing_table(study: Study) -> Table:
+def post_processing_table(study: Study) -> ResultTable:
     rows = []
     for number in study.front_numbers:
-        result, settings = study.result(number), study.settings(number)
+        result, settings = study.result_of(study.records[number]), study.settings(number)
         options = {
             name.removeprefix("post."): value
             for name, value in settings.items()
@@ -289,39 +297,39 @@ def post_processing_table(study: Study) -> Table:
             "trial": number,
             "post-processing": f"{options.pop('type')} ({describe_choices(options)})",
         }
-        for name, raw in result["without_post_processing"].items():
-            row |= {name: result["metrics"][name], f"{name} unprocessed": raw}
+        for name, raw in result.without_post_processing.items():
+            row |= {name: result.metrics[name], f"{name} unprocessed": raw}
         rows.append(row)
     note = (
         "Where post-processing is chosen per class, each fifth of the recordings is scored with the choice that "
         "the other four made."
     )
-    return Table(
+    return ResultTable(
         "post-processing", "The front with and without post-processing", pd.DataFrame(rows), note
     )
 
 
-def official_table(study: Study) -> Table:
+def official_table(study: Study) -> ResultTable:
     rows = []
     for number in study.front_numbers:
-        opinions = study.official(number) or []
+        opinions = study.folder.opinions(study.records[number].name) or []
         agreeing = [
-            one["metric"]
+            one.metric
             for one in opinions
-            if one["status"] == "agrees" and one["metric"] not in _shown_metrics(study)
+            if one.status == "agrees" and one.metric not in _shown_metrics(study)
         ]
-        for one in (one for one in opinions if one["metric"] not in agreeing):
+        for one in (one for one in opinions if one.metric not in agreeing):
             status = (
                 "FAULT: no rule explains this"
-                if one["status"] == "fault"
-                else ": ".join([one["status"], "; ".join(one["reasons"])]).rstrip(": ")
+                if one.status == "fault"
+                else ": ".join([one.status, "; ".join(one.reasons)]).rstrip(": ")
             )
             rows.append(
                 {
                     "trial": number,
-                    "metric": one["metric"],
-                    "sedstudy": one["ours"],
-                    "official": one["official"],
+                    "metric": one.metric,
+                    "sedstudy": one.ours,
+                    "official": one.official,
                     "result": status,
                 }
             )
@@ -337,7 +345,7 @@ def official_table(study: Study) -> Table:
         "psds_eval takes operating points, so both sides use the same 50 thresholds here. "
         "The study's own PSDS uses all thresholds."
     )
-    return Table(
+    return ResultTable(
         "official",
         "The front, checked with psds_eval and sed_eval",
         pd.DataFrame(rows),

@@ -24,9 +24,8 @@ from sedstudy.report.chart import (
     Chart,
     Series,
 )
-from sedstudy.search.jobs import Run
-from sedstudy.search.journal import Trial
 from sedstudy.search.pareto import costs_of, hypervolume, reference_point
+from sedstudy.store.runs import RunRecord
 
 MAX_PAIRS = 10
 MAX_LABELLED = 20
@@ -49,12 +48,9 @@ def _views(study: Study) -> list[tuple[str, str]]:
 
 
 def _seed_values(study: Study, number: int, name: str) -> list[float]:
-    runs = [
-        (number, seed)
-        for seed in study.confirmation_plan["seeds"]
-        if (number, seed) in study.confirmation_scores
-    ]
-    return [number if name == "trial" else study.confirmation_scores[run][name] for run in runs]
+    planned = [run for run in study.confirmation_runs if run.name in study.planned_runs]
+    runs = [run for run in planned if run.trial == number]
+    return [number if name == "trial" else run.metrics[name] for run in runs]
 
 
 def _confirmed(study: Study) -> list[int]:
@@ -91,7 +87,7 @@ def _means(
 
 def front_charts(study: Study) -> list[Chart]:
     scored = {
-        trial.number: {"trial": trial.number, **metrics}
+        trial.trial: {"trial": trial.trial, **metrics}
         for trial in study.records
         if (metrics := study.latest_metrics(trial))
     }
@@ -99,28 +95,25 @@ def front_charts(study: Study) -> list[Chart]:
     def points(
         label: str,
         view: tuple[str, str],
-        keep: Callable[[Trial], bool],
+        keep: Callable[[RunRecord], bool],
         labelled: bool = False,
         **style: Any,
     ) -> Series:
-        trials = [trial for trial in study.records if trial.number in scored and keep(trial)]
+        trials = [trial for trial in study.records if trial.trial in scored and keep(trial)]
         hover = [
             [
-                f"Trial {trial.number}, {trial.state}",
-                *(f"{name} {scored[trial.number][name]:.4f}" for name in study.objectives),
-                *(
-                    f"{name}: {show_value(value)}"
-                    for name, value in trial.attributes["parameters"].items()
-                ),
+                f"Trial {trial.trial}, {trial.state}",
+                *(f"{name} {scored[trial.trial][name]:.4f}" for name in study.objectives),
+                *(f"{name}: {show_value(value)}" for name, value in trial.parameters.items()),
             ]
             for trial in trials
         ]
         labels = (
-            [str(trial.number) for trial in trials]
+            [str(trial.trial) for trial in trials]
             if labelled and len(trials) <= MAX_LABELLED
             else None
         )
-        x, y = ([scored[trial.number][name] for trial in trials] for name in view)
+        x, y = ([scored[trial.trial][name] for trial in trials] for name in view)
         return Series(label, x, y, hover=hover, labels=labels, **style)
 
     front, confirmed = set(study.front_numbers), _confirmed(study)
@@ -141,7 +134,7 @@ def front_charts(study: Study) -> list[Chart]:
                 points(
                     "Complete",
                     view,
-                    lambda trial: trial.state == "complete" and trial.number not in front,
+                    lambda trial: trial.state == "complete" and trial.trial not in front,
                     colour=SKY,
                     symbol="circle",
                 ),
@@ -157,7 +150,7 @@ def front_charts(study: Study) -> list[Chart]:
                 points(
                     "On the front",
                     view,
-                    lambda trial: trial.number in front,
+                    lambda trial: trial.trial in front,
                     True,
                     colour=VERMILION,
                     symbol="diamond",
@@ -284,12 +277,12 @@ def _forest(
 
 
 def curve_charts(study: Study) -> list[Chart]:
-    def group(trial: Trial) -> str:
+    def group(trial: RunRecord) -> str:
         return (
             "Baseline"
             if trial.is_baseline
             else "On the front"
-            if trial.number in study.front_numbers
+            if trial.trial in study.front_numbers
             else "Complete"
             if trial.state == "complete"
             else "Stopped or running"
@@ -311,9 +304,9 @@ def curve_charts(study: Study) -> list[Chart]:
     shown = [
         trial
         for trial in study.records
-        if trial.number % every == 0 or group(trial) in ("Baseline", "On the front")
+        if trial.trial % every == 0 or group(trial) in ("Baseline", "On the front")
     ]
-    rungs = sorted({rung["epoch"] for trial in study.records for rung in trial.rungs.values()})
+    rungs = sorted({rung.epoch for trial in study.records for rung in trial.rungs.values()})
     charts = []
     for name in study.objectives:
         series = []
@@ -321,14 +314,14 @@ def curve_charts(study: Study) -> list[Chart]:
             points: list[tuple[Any, Any, list[str]]] = []
             for trial in (trial for trial in shown if group(trial) == label):
                 scored = [
-                    (record["epoch"], record["metrics"][name])
-                    for record in study.histories[Run(trial.number)]
-                    if "metrics" in record
+                    (record.epoch, record.metrics[name])
+                    for record in study.history(trial)
+                    if record.metrics
                 ]
                 points += (
                     [
                         *(
-                            (epoch, round(value, 4), [f"Trial {trial.number}: {value:.4f}"])
+                            (epoch, round(value, 4), [f"Trial {trial.trial}: {value:.4f}"])
                             for epoch, value in scored
                         ),
                         (None, None, []),
@@ -362,16 +355,16 @@ def curve_charts(study: Study) -> list[Chart]:
 def hypervolume_charts(study: Study) -> list[Chart]:
     ended = sorted(
         (trial for trial in study.records if trial.state != "running"),
-        key=lambda trial: trial.frozen.datetime_complete or 0,
+        key=lambda trial: trial.ended,
     )
-    complete = [trial.number for trial in ended if trial.state == "complete"]
+    complete = [trial.trial for trial in ended if trial.state == "complete"]
     if not complete:
         return []
     costs = costs_of([study.records[number].metrics for number in complete], study.objectives)
     reference, minutes, volumes, found = reference_point(costs, study.objectives), [0.0], [0.0], 0
     for trial in ended:
         found += trial.state == "complete"
-        minutes.append(minutes[-1] + study.seconds(Run(trial.number)) / 60)
+        minutes.append(minutes[-1] + study.seconds(trial) / 60)
         volumes.append(
             hypervolume(costs[:found], reference) if trial.state == "complete" else volumes[-1]
         )

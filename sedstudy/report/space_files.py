@@ -9,36 +9,39 @@ from sedstudy.analysis.study import Study
 
 
 def study_space(study: Study) -> str:
-    manifest, space = study.manifest, study.manifest["space"]
-    rest = {name: space[name] for name in ("baseline", "objectives", "sampler", "pruning")}
-    rest |= {name: manifest[name] for name in ("budget", "confirm")}
-    if rest["budget"]["trials"]:
-        rest["budget"] = rest["budget"] | {
-            "trials": max(rest["budget"]["trials"], len(study.standing))
-        }
+    """Writes the space file that repeats the study, with at least as many trials as it ran."""
+    manifest = study.manifest
+    space = manifest.space
+    budget = manifest.budget.model_dump()
+    if manifest.budget.trials:
+        budget["trials"] = max(manifest.budget.trials, len(study.ledger.distinct_trials))
     # With the axis of a type dropped, that type's options would be refused.
-    known = {
-        *space["defaults"],
-        *(key.split()[2] for key in space["defaults"] if key.startswith("the default ")),
+    known = set(space.defaults).union(*space.type_defaults.values())
+    fixed = {name: value for name, value in space.fixed.items() if name in known}
+    keys = {
+        "baseline": space.baseline,
+        "objectives": space.objectives,
+        "sampler": space.sampler.model_dump(),
+        "pruning": space.pruning and space.pruning.model_dump(),
+        "budget": budget,
+        "confirm": manifest.confirm and manifest.confirm.model_dump(),
     }
-    return _dump(
-        study,
-        {name: value for name, value in space["fixed"].items() if name in known} | space["axes"],
-        rest,
-    )
+    return _dump(study, fixed | space.axes, keys)
 
 
 def trial_space(study: Study, number: int) -> str:
-    """With every option written out, so that it trains the same whatever the defaults become."""
+    """Writes out every option of a trial, so that it trains the same under any later defaults."""
     return _dump(study, study.settings(number), {"objectives": study.objectives, "pruning": None})
 
 
-def _dump(study: Study, parameters: dict[str, Any], rest: dict[str, Any]) -> str:
-    paths = {"data": study.manifest["data"]}
-    if any(launch["plugins"] for launch in study.launches):
-        paths["plugins"] = study.manifest["plugin_folder"]
-    yaml, text = YAML(), io.StringIO()
-    yaml.default_flow_style, yaml.width = None, 120
+def _dump(study: Study, parameters: dict[str, Any], keys: dict[str, Any]) -> str:
+    paths = {"data": study.manifest.data}
+    if any(launch.plugins for launch in study.ledger.launches):
+        paths["plugins"] = study.manifest.plugin_folder
+    yaml = YAML()
+    yaml.default_flow_style = None
+    yaml.width = 120
     yaml.representer.ignore_aliases = lambda _: True
-    yaml.dump(paths | {"parameters": parameters} | rest, text)
+    text = io.StringIO()
+    yaml.dump(paths | {"parameters": parameters} | keys, text)
     return text.getvalue()

@@ -27,7 +27,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     """One table of a report: its cells in `frame`, and the words that go with them."""
 
     name: str

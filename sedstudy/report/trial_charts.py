@@ -40,18 +40,20 @@ def featured_trial(study: Study) -> int | None:
 
 
 def roc_charts(study: Study, number: int) -> list[Chart]:
-    result, charts = study.result(number), []
-    baseline = study.result(study.baseline_number) if number != study.baseline_number else {}
-    for name, curves in result["curves"].items():
-        rates = list(range(len(curves["overall"])))
+    result, charts = study.result_of(study.records[number]), []
+    baseline = None
+    if number != study.baseline_number and study.ledger.baseline.state == "complete":
+        baseline = study.result_of(study.ledger.baseline)
+    for name, curves in result.curves.items():
+        rates = list(range(len(curves.overall)))
         weakest = sorted(
-            sorted(curves["per_class"], key=result["per_class"][name].get)[:MAX_CLASSES]
+            sorted(curves.per_class, key=result.per_class[name].__getitem__)[:MAX_CLASSES]
         )
         series = [
             Series(
                 label,
                 rates,
-                curves["per_class"][label],
+                curves.per_class[label],
                 COLOURS[index % len(COLOURS)],
                 dash=DASHES[index % len(DASHES)],
                 width=1.2,
@@ -63,7 +65,7 @@ def roc_charts(study: Study, number: int) -> list[Chart]:
             Series(
                 "Overall (mean less spread)",
                 rates,
-                curves["overall"],
+                curves.overall,
                 BLACK,
                 dash="solid",
                 width=3,
@@ -75,7 +77,7 @@ def roc_charts(study: Study, number: int) -> list[Chart]:
                 Series(
                     "Overall, for the baseline",
                     rates,
-                    baseline["curves"][name]["overall"],
+                    baseline.curves[name].overall,
                     BLACK,
                     dash="dot",
                     width=2,
@@ -84,7 +86,7 @@ def roc_charts(study: Study, number: int) -> list[Chart]:
             )
         title = f"PSD-ROC of trial {number} for {name}" + (
             f", with its {MAX_CLASSES} weakest classes"
-            if len(curves["per_class"]) > MAX_CLASSES
+            if len(curves.per_class) > MAX_CLASSES
             else ""
         )
         charts.append(
@@ -101,7 +103,7 @@ def roc_charts(study: Study, number: int) -> list[Chart]:
 
 def timeline_charts(study: Study, number: int) -> list[Chart]:
     truth = study.truth
-    detections = study.folder.trial(number).detections()
+    detections = study.folder.run(study.records[number].name).validation_output().detections
     hits, errors = _segment_tallies(truth, detections)
     good = [
         clip

@@ -18,14 +18,14 @@ from sedstudy.files import write_atomically
 from sedstudy.report import context_tables, drawing, result_tables, search_charts, trial_charts
 from sedstudy.report.chart import Chart
 from sedstudy.report.space_files import study_space, trial_space
-from sedstudy.report.table import Table, to_csv
+from sedstudy.report.table import ResultTable, to_csv
 
 MAX_FAILURES_SHOWN = 20
 MAX_NAMES_SHOWN = 200
 
 
 @dataclass(frozen=True)
-class Listing:
+class Disclosure:
     """A line that opens to show plain text."""
 
     summary: str
@@ -35,14 +35,14 @@ class Listing:
 @dataclass(frozen=True)
 class Section:
     title: str
-    items: Sequence[str | Chart | Table | Listing]
+    items: Sequence[str | Chart | ResultTable | Disclosure]
 
     @property
-    def shown(self) -> list[str | Chart | Table | Listing]:
+    def shown(self) -> list[str | Chart | ResultTable | Disclosure]:
         return [
             item
             for item in self.items
-            if item and not (isinstance(item, Table) and item.frame.empty)
+            if item and not (isinstance(item, ResultTable) and item.frame.empty)
         ]
 
 
@@ -70,7 +70,7 @@ def write_report(study: Study) -> Path:
                 f"figures/{item.name}.{suffix}": content
                 for suffix, content in drawing.for_paper(item).items()
             }
-        elif isinstance(item, Table) and item.for_paper:
+        elif isinstance(item, ResultTable) and item.for_paper:
             files |= {
                 f"tables/{item.name}.tex": item.to_latex(),
                 f"tables/{item.name}.csv": to_csv(item.frame),
@@ -78,12 +78,12 @@ def write_report(study: Study) -> Path:
     for number in {
         study.baseline_number,
         *study.front_numbers,
-        *study.confirmation_plan.get("finalists", ()),
+        *(run.trial for run in study.planned_runs),
     }:
-        if study.settings(number):
+        if number < len(study.records):
             files[f"finalists/trial-{number:04d}.yaml"] = trial_space(study, number)
     files["index.html"] = _page(study, sections)
-    folder = study.folder.path / "report"
+    folder = study.folder.report
     _replace_files(folder, files)
     return folder / "index.html"
 
@@ -91,18 +91,19 @@ def write_report(study: Study) -> Path:
 def _sections(study: Study) -> list[Section]:
     effects, method = effects_of(study) if study.axes and study.front_numbers else ([], "")
     featured = trial_charts.featured_trial(study)
-    stale = study.confirmation_plan and not study.plan_is_current
-    runs = [study.result(number) for number in study.front_numbers]
-    hardware = ", ".join(sorted({f"{run['device']} in {run['precision']}" for run in runs}))
+    plan = study.ledger.confirmation
+    stale = study.ledger.confirmation and not study.ledger.confirmation_is_current
+    runs = [study.result_of(study.records[number]) for number in study.front_numbers]
+    hardware = ", ".join(sorted({f"{run.device} in {run.precision}" for run in runs}))
     return [
         Section(
             "The front", [*search_charts.front_charts(study), result_tables.front_table(study)]
         ),
         Section(
-            "Confirmation" if study.confirmation_plan else "Segment scores",
+            "Confirmation" if study.ledger.confirmation else "Segment scores",
             [
-                f"This confirmed the search as it stood after {study.confirmation_plan['search_trials']} trials."
-                if stale
+                f"This confirmed the search as it stood after {plan.search_trials} trials."
+                if plan and stale
                 else "",
                 *result_tables.confirmation_tables(study),
                 *search_charts.confirmation_charts(study),
@@ -140,10 +141,10 @@ def _sections(study: Study) -> list[Section]:
             [
                 *context_tables.data_tables(study),
                 *(
-                    Listing(one["text"], "\n".join(one["names"][:MAX_NAMES_SHOWN]))
-                    if one["names"]
-                    else one["text"]
-                    for one in study.data["findings"]
+                    Disclosure(one.text, "\n".join(one.names[:MAX_NAMES_SHOWN]))
+                    if one.names
+                    else one.text
+                    for one in study.data.findings
                 ),
             ],
         ),
@@ -159,14 +160,15 @@ def _sections(study: Study) -> list[Section]:
             "Failures",
             [
                 *(
-                    Listing(
-                        f"{one['run'].capitalize()}: {one['text'].splitlines()[0]}",
-                        one["text"][-20_000:],
+                    Disclosure(
+                        f"{str(one.name).capitalize()}: {one.failure.text.splitlines()[0]}",
+                        one.failure.text[-20_000:],
                     )
-                    for one in study.failures[:MAX_FAILURES_SHOWN]
+                    for one in study.failed_runs[:MAX_FAILURES_SHOWN]
+                    if one.failure
                 ),
-                f"{len(study.failures) - MAX_FAILURES_SHOWN} more are in their trials' folders."
-                if len(study.failures) > MAX_FAILURES_SHOWN
+                f"{len(study.failed_runs) - MAX_FAILURES_SHOWN} more are in their trials' folders."
+                if len(study.failed_runs) > MAX_FAILURES_SHOWN
                 else "",
             ],
         ),
@@ -174,9 +176,9 @@ def _sections(study: Study) -> list[Section]:
             "Repeating this study",
             [
                 f"Launch the space file below. The search's seed is {study.search_seed}, and the data's "
-                f"fingerprint is {study.manifest['data_fingerprint']}.",
+                f"fingerprint is {study.manifest.data_fingerprint}.",
                 f"The front was trained on {hardware}." if hardware else "",
-                Listing(
+                Disclosure(
                     "The space file, also saved as space.yaml beside this page", study_space(study)
                 ),
                 context_tables.launch_table(study),
@@ -193,10 +195,10 @@ def _page(study: Study, sections: Sequence[Section]) -> str:
     environment.filters["kind"] = lambda item: type(item).__name__
     environment.filters["for_page"] = drawing.for_page
     return environment.from_string((assets / "index.html.jinja").read_text("utf-8")).render(
-        name=study.manifest["name"],
+        name=study.manifest.name,
         version=__version__,
         finding=finding(study),
-        notes=study.manifest["notes"],
+        notes=study.manifest.notes,
         sections=sections,
         plotly=get_plotlyjs(),
         script=(assets / "page.js").read_text("utf-8"),

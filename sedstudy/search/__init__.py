@@ -1,1 +1,1 @@
-"""Which trial comes next and which goes on, with Optuna's journal as the record."""
+"""Decides which runs come next, and keeps the records of those that have started."""

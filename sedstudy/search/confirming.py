@@ -1,38 +1,60 @@
 """The confirmation phase: the finalists and the baseline, again on the same fresh seeds."""
 
-from collections.abc import Sequence
-
 from sedstudy.config.space_file import Confirm
-from sedstudy.search.jobs import DIVERGED, Run
-from sedstudy.search.journal import Trial
 from sedstudy.search.pareto import Objectives, best_points, costs_of
-from sedstudy.store.study_folder import StudyFolder
+from sedstudy.search.phase import Decision, Moment
+from sedstudy.store.ledger import ConfirmationPlan, Ledger
+from sedstudy.store.runs import RunName
 
 
-def fresh_seeds(search_seed: int, confirm: Confirm) -> list[int]:
-    """More seeds extend the list, so runs that are done stay useful."""
-    return list(range(search_seed + 1, search_seed + 1 + confirm.seeds))
+class Confirmation:
+    """Chooses the finalists once the search is over, and trains them on fresh seeds."""
 
+    def __init__(self, confirm: Confirm, objectives: Objectives) -> None:
+        self.confirm = confirm
+        self.objectives = objectives
 
-def choose_finalists(
-    trials: Sequence[Trial], objectives: Objectives, confirm: Confirm
-) -> list[int]:
-    if confirm.top == "all":
-        return [
-            trial.number
-            for trial in trials
-            if trial.state in ("complete", "pruned") and not trial.is_baseline
+    def decide(self, moment: Moment) -> Decision | None:
+        """Gives the plan if it is not written down yet, and else its next run."""
+        ledger = moment.ledger
+        if not ledger.complete_trials:
+            return None
+        if moment.is_searching:
+            # The baseline is always confirmed, so it can use the workers that would wait.
+            baseline = ledger.baseline.trial
+            seeds = self._seeds(ledger)
+            return moment.first_waiting(RunName(baseline, seed, "confirmation") for seed in seeds)
+        plan = ConfirmationPlan(
+            baseline=ledger.baseline.trial,
+            finalists=self._finalists(ledger),
+            seeds=self._seeds(ledger),
+            search_trials=len(ledger.trials),
+            complete_trials=len(ledger.complete_trials),
+        )
+        return plan if plan != ledger.confirmation else moment.first_waiting(plan.runs)
+
+    def _finalists(self, ledger: Ledger) -> list[int]:
+        if self.confirm.top == "all":
+            ended = [trial for trial in ledger.trials if trial.state in ("complete", "pruned")]
+            return [trial.trial for trial in ended if not trial.is_baseline]
+        complete = ledger.complete_trials
+        baseline = [place for place, trial in enumerate(complete) if trial.is_baseline]
+        wanted = min(self.confirm.top, len(complete) - len(baseline))
+        plan = ledger.confirmation
+        if plan and ledger.confirmation_is_current and len(plan.finalists) == wanted:
+            return plan.finalists
+        costs = costs_of([trial.metrics for trial in complete], self.objectives)
+        best = best_points(costs, self.objectives, wanted, without=baseline)
+        return [complete[place].trial for place in best]
+
+    def _seeds(self, ledger: Ledger) -> list[int]:
+        """More seeds extend the list. Fewer drop none that has been seen, nor its failures."""
+        first = ledger.baseline.seed + 1
+        finalists = ledger.confirmation.finalists if ledger.confirmation else []
+        seen = [
+            run.seed
+            for run in ledger.reruns.values()
+            if run.trial in finalists and run.state != "running"
         ]
-    complete = [trial for trial in trials if trial.state == "complete"]
-    baseline = [index for index, trial in enumerate(complete) if trial.is_baseline]
-    costs = costs_of([trial.metrics for trial in complete], objectives)
-    return [
-        complete[index].number
-        for index in best_points(costs, objectives, confirm.top, without=baseline)
-    ]
-
-
-def is_settled(folder: StudyFolder, run: Run) -> bool:
-    """A run that diverged would diverge again. One that crashed is tried again at the next launch."""
-    stored = folder.run(*run)
-    return stored.is_complete() or (stored.error() or "").startswith(DIVERGED)
+        last = max([first + self.confirm.seeds - 1, *seen])
+        return list(range(first, last + 1))

@@ -1,19 +1,20 @@
-"""Hands out jobs and answers each result with go on or stop. It knows nothing of Ray."""
+"""Carries out the scheduler's decisions, and writes down what the workers report.
+
+It is the only writer of a study's records, and knows nothing of Ray.
+"""
 
 import time
-from collections import Counter, deque
 from collections.abc import Callable
-from typing import Any
 
-from sedstudy.config.space import Space
-from sedstudy.config.space_file import Study
 from sedstudy.errors import Unfinished
-from sedstudy.files import read_json, write_json
 from sedstudy.progress import Progress
-from sedstudy.search.confirming import choose_finalists, fresh_seeds, is_settled
-from sedstudy.search.jobs import DIVERGED, Failure, Job, Run
-from sedstudy.search.searching import Search
-from sedstudy.store.run_folder import Record
+from sedstudy.search.jobs import Job
+from sedstudy.search.journal import Journal
+from sedstudy.search.phase import Moment, deserves_retry
+from sedstudy.search.scheduler import Scheduler
+from sedstudy.store.ledger import Launch, Ledger
+from sedstudy.store.outputs import Epoch
+from sedstudy.store.runs import Attempt, Failure, RunName, RunRecord, State
 from sedstudy.store.study_folder import StudyFolder
 
 MAX_WORKER_DEATHS = 3
@@ -23,178 +24,184 @@ SECONDS_BETWEEN_CLOCK_WRITES = 20
 
 
 class Coordinator:
+    """Hands out jobs and answers each result with go on or stop. Hold the study's lock."""
+
     def __init__(
         self,
         folder: StudyFolder,
-        space: Space,
-        study: Study,
+        ledger: Ledger,
+        scheduler: Scheduler,
+        launch: Launch,
         progress: Progress,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.folder, self.study, self.progress, self.clock = folder, study, progress, clock
-        self.launches: list[dict[str, Any]] = read_json(folder.launches, [])
-        self.search = Search(folder, space, study, self._blameless())
-        self.seeds = (
-            fresh_seeds(space.baseline.settings["train.seed"], study.confirm)
-            if study.confirm
-            else []
-        )
-        self.running: dict[Run, Job] = {}
-        self._waiting = deque(self.search.unfinished())
-        self._queued = set(self._waiting)
-        self._searching, self._anything_worked = True, False
-        self._deaths: Counter[Run] = Counter()
-        self._epochs: Counter[Run] = Counter()
-        self._failures: list[tuple[Run, Failure]] = []
-        self._launch: dict[str, Any] = {"seconds": 0.0, "search_seconds": 0.0, "blameless": []}
+        self.folder = folder
+        self.ledger = ledger
+        self.scheduler = scheduler
+        self.objectives = scheduler.spec.objectives
+        self.launch = launch
+        self.progress = progress
+        self.clock = clock
+        self.journal = Journal(folder.journal, scheduler.search.space, self.objectives, ledger)
+        self.running: dict[RunName, RunRecord] = {}
+
+        self._launch_number = len(ledger.launches)
+        self._hours_before = sum(earlier.search_seconds for earlier in ledger.launches) / 3600
         self._started = self._clock_written = clock()
-        self._hours_before = sum(launch["search_seconds"] for launch in self.launches) / 3600
+        self._searching = True
+        self._anything_worked = False
+        self._failures_in_a_row: list[RunRecord] = []
 
-    def _blameless(self) -> set[int]:
-        return {number for launch in self.launches for number in launch["blameless"]}
-
-    def begin(self, details: dict[str, Any]) -> None:
-        """Starts this launch's clock. `details` are kept with it."""
-        self._launch |= details
-        self.launches.append(self._launch)
+    def begin(self) -> None:
+        """Records this launch and starts its clock. Call it again to leave out the start-up."""
+        self.ledger.launches[self._launch_number :] = [self.launch]
         self._started = self.clock()
-        self.write_clock()
+        self._write_clock()
 
     def end(self) -> None:
-        """Notes that nothing is left to run."""
+        """Records that nothing is left to run, and removes the checkpoints that nothing needs."""
         if not self._anything_worked:
             self._excuse_failures()
-        self.search.remove_spent_checkpoints(self._blameless())
-        for launch in self.launches[-1:]:
-            launch["finished"] = True
-        write_json(self.folder.launches, self.launches)
+        for run in self.ledger:
+            if run.state != "running" and not deserves_retry(run):
+                self.folder.run(run.name).close()
+        for launch in self.ledger.launches[-1:]:
+            launch.finished = True
+        self.folder.save_launches(self.ledger.launches)
 
-    def write_clock(self) -> None:
-        self._clock_written = self.clock()
-        self._launch["seconds"] = round(self._clock_written - self._started, 3)
-        if self._searching:
-            self._launch["search_seconds"] = self._launch["seconds"]
-        write_json(self.folder.launches, self.launches)
+    def next_run(self) -> RunRecord | None:
+        """Writes down the scheduler's choices, and returns the run that could start now.
 
-    def has_work(self) -> bool:
-        """Whether a job could start now. Raises once trial after trial has failed and none is left to say otherwise."""
-        if len(self._failures) >= MAX_FAILURES_IN_A_ROW:
+        Raises:
+            Unfinished: If run after run has failed, and none is left to say otherwise.
+        """
+        if len(self._failures_in_a_row) >= MAX_FAILURES_IN_A_ROW:
             if self.running:
-                return False
+                return None
             raise self._give_up()
-        if not self._waiting and self._searching:
-            self._refill()
-        return bool(self._waiting)
+        while True:
+            hours = self._hours_before + (self.clock() - self._started) / 3600
+            moment = Moment(self.ledger, self.running, self._launch_number, hours)
+            decision = self.scheduler.decide(moment)
+            is_trial = isinstance(decision, RunRecord) and decision.purpose == "search"
+            self._searching = is_trial or moment.is_searching
+            if decision is None or isinstance(decision, RunRecord):
+                return decision
+            self.folder.save_confirmation(decision)
+            self.ledger.confirmation = decision
 
     def next_job(self) -> Job | None:
-        if not self.has_work():
+        """Starts an attempt at the next run, if there is one that could start now."""
+        run = self.next_run()
+        if run is None:
             return None
-        run = self._waiting.popleft()
-        self.running[run] = self.search.job(run)
-        return self.running[run]
+        folder = self.folder.run(run.name)
+        if not run.attempts:
+            # Whatever lies there is no run of this study's, and must not pass for this one.
+            folder.set_aside()
+        epochs = run.attempts[-1].epochs if run.attempts else 0
+        run.attempts.append(Attempt(self._launch_number, epochs))
+        run.state = "running"
+        run.plugins = self.launch.plugins
+        self.ledger.add(run)
+        self._save(run)
+        self.running[run.name] = run
+        rungs = self.scheduler.search.rungs_of(run)
+        return Job(run.name, run.settings, folder.claim(run.settings), rungs)
 
-    def _refill(self) -> None:
-        if run := self.search.start_trial(
-            self._hours_before + (self.clock() - self._started) / 3600
-        ):
-            self._waiting.append(run)
-            return
-        trials, baseline = self.search.trials, self.search.baseline.number
-        # The baseline is always confirmed, so it can use the workers that wait for the search's last trials.
-        confirmed = [baseline] if any(trial.state == "complete" for trial in trials) else []
-        if not any(run.seed is None for run in self.running):
-            if self._launch in self.launches:
-                self.write_clock()
-            self._searching = False
-            if self.study.confirm and confirmed:
-                finalists = choose_finalists(trials, self.study.objectives, self.study.confirm)
-                stored = read_json(self.folder.confirmation_plan)
-                # Finalists may have been tested and published, so a later release does not choose them again.
-                if stored and (stored["search_trials"], len(stored["finalists"])) == (
-                    len(trials),
-                    len(finalists),
-                ):
-                    finalists = stored["finalists"]
-                plan = {
-                    "baseline": baseline,
-                    "finalists": finalists,
-                    "seeds": self.seeds,
-                    "search_trials": len(trials),
-                }
-                write_json(self.folder.confirmation_plan, plan)
-                confirmed += finalists
-        for run in (Run(number, seed) for seed in self.seeds for number in confirmed):
-            if run not in self._queued:
-                self._queued.add(run)
-                if is_settled(self.folder, run):
-                    self.folder.run(*run).close()
-                else:
-                    self._waiting.append(run)
-
-    def on_epoch(self, job: Job, record: Record) -> bool:
-        """Whether the run goes on."""
-        if record["epoch"] > self._epochs[job.run]:
-            self._epochs[job.run], self._deaths[job.run] = record["epoch"], 0
+    def on_epoch(self, job: Job, epoch: Epoch) -> bool:
+        """Takes in a finished epoch, and returns whether the run goes on."""
+        run = self.running[job.run]
+        run.attempts[-1].epochs = max(run.attempts[-1].epochs, epoch.epoch)
         if self.clock() - self._clock_written > SECONDS_BETWEEN_CLOCK_WRITES:
-            self.write_clock()
-        complete = record["epoch"] == job.settings["train.epochs"]
-        if not complete and (job.run.seed is not None or self.search.passes_rung(job, record)):
+            self._write_clock()
+        if epoch.metrics is None:
             return True
-        if complete and job.run.seed is None:
-            self.search.journal.complete(self.search.trials[job.run.trial], record["metrics"])
-        self._failures.clear()
+        state: State = "complete"
+        if epoch.epoch == run.epochs:
+            run.metrics = epoch.metrics
+        elif self._passes_rung(job, run, epoch.epoch, epoch.metrics):
+            return True
+        else:
+            state = "pruned"
+        self._failures_in_a_row.clear()
         self._anything_worked = True
-        job.writer.folder.close()
-        scores = ", ".join(
-            f"{name} {record['metrics'][name]:.4f}" for name in self.study.objectives
-        )
-        self._finish(
-            job, f"{'complete' if complete else 'pruned'} at epoch {record['epoch']}: {scores}"
-        )
+        scores = ", ".join(f"{name} {epoch.metrics[name]:.4f}" for name in self.objectives)
+        self._finish(run, state, f"{state} at epoch {epoch.epoch}: {scores}")
         return False
 
+    def _passes_rung(self, job: Job, run: RunRecord, epoch: int, metrics: dict[str, float]) -> bool:
+        for index, rung_epoch in job.rungs.items():
+            # A resumed run repeats its scored epochs, and is not judged at them again.
+            if rung_epoch == epoch and index not in run.rungs:
+                run.rungs[index] = self.scheduler.search.judge(self.ledger, run, index, metrics)
+                if not run.rungs[index].went_on:
+                    return False
+                self.folder.save_run(run)
+        return True
+
     def on_failure(self, job: Job, failure: Failure) -> None:
+        """Takes in the end of an attempt that failed.
+
+        Raises:
+            Unfinished: If the storage failed, which would fail every other run too.
+        """
         if failure.kind == "storage":
             raise Unfinished(f"{failure.message} Nothing that was finished is lost.")
-        self._deaths[job.run] += failure.kind == "worker_died"
-        if failure.kind == "worker_died" and self._deaths[job.run] < MAX_WORKER_DEATHS:
+        run = self.running[job.run]
+        run.attempts[-1].failure = failure
+        if failure.kind == "worker_died" and self._deaths_in_a_row(run) < MAX_WORKER_DEATHS:
             self.progress.note(
                 f"The worker of {job.run} died. The run goes on from its last checkpoint."
             )
             del self.running[job.run]
-            self._waiting.appendleft(job.run)
             return
-        job.writer.folder.record_error(failure.text)
-        if job.run.seed is None:
-            self.search.journal.fail(
-                self.search.trials[job.run.trial], failure.kind, failure.message
-            )
-        if failure.kind == DIVERGED:
-            job.writer.folder.close()
-        self._failures.append((job.run, failure))
-        self._finish(job, f"failed: {failure.message}")
+        self._failures_in_a_row.append(run)
+        self._finish(run, "failed", f"failed: {failure.message}")
 
-    def _finish(self, job: Job, outcome: str) -> None:
-        del self.running[job.run]
-        self.write_clock()
-        self.progress.note(f"{str(job.run).capitalize()} {outcome}")
+    def _deaths_in_a_row(self, run: RunRecord) -> int:
+        latest = run.attempts[-1]
+        return sum(
+            (attempt.launch, attempt.epochs) == (latest.launch, latest.epochs)
+            for attempt in run.attempts
+        )
+
+    def _finish(self, run: RunRecord, state: State, outcome: str) -> None:
+        run.state = state
+        run.ended = time.time()
+        self._save(run)
+        if run.is_settled:
+            self.folder.run(run.name).close()
+        del self.running[run.name]
+        self._write_clock()
+        self.progress.note(f"{str(run.name).capitalize()} {outcome}")
+
+    def _save(self, run: RunRecord) -> None:
+        self.folder.save_run(run)
+        if run.purpose == "search":
+            self.journal.mirror(run)
+
+    def _write_clock(self) -> None:
+        self._clock_written = self.clock()
+        self.launch.seconds = round(self._clock_written - self._started, 3)
+        if self._searching:
+            self.launch.search_seconds = self.launch.seconds
+        self.launch.trials = len(self.ledger.trials)
+        self.folder.save_launches(self.ledger.launches)
 
     def _excuse_failures(self) -> None:
-        """Where everything fails, the cause is hardly each trial's own. A trial is excused only once."""
-        crashed = [
-            run.trial
-            for run, failure in self._failures
-            if run.seed is None and failure.kind != DIVERGED
-        ]
-        self._launch["blameless"] = [
-            number for number in crashed if "repeats" not in self.search.trials[number].attributes
-        ]
+        """Where everything fails, the cause is hardly each run's own. A run is excused once."""
+        for run in self._failures_in_a_row:
+            if not run.is_settled and not any(attempt.excused for attempt in run.attempts):
+                run.attempts[-1].excused = True
+                self.folder.save_run(run)
 
     def _give_up(self) -> Unfinished:
         self._excuse_failures()
-        self.write_clock()
-        run, failure = self._failures[-1]
+        self._write_clock()
+        last = self._failures_in_a_row[-1]
+        assert last.failure is not None
         return Unfinished(
-            f"{len(self._failures)} runs in a row failed, so the launch stopped. "
-            f"The last was {run}:\n{failure.text.strip()}"
+            f"{len(self._failures_in_a_row)} runs in a row failed, so the launch stopped. "
+            f"The last was {last.name}:\n{last.failure.text.strip()}"
         )

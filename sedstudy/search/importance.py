@@ -5,28 +5,33 @@ from collections.abc import Sequence
 
 import optuna
 
-from sedstudy.search.journal import Trial
-from sedstudy.search.pareto import Direction
+from sedstudy.config.axis import Axis
+from sedstudy.config.space_file import Direction
+from sedstudy.search.optuna_trials import as_running_trial, lies_on_axes
+from sedstudy.store.runs import RunRecord
 
 MIN_TRIALS = 8
 
 
-def importances(trials: Sequence[Trial], objective: str, direction: Direction) -> dict[str, float]:
-    """Shares that sum to 1. Empty with too few complete trials, or if they all tie."""
-    complete = [
-        trial
-        for trial in trials
-        if trial.state == "complete" and len(trial.frozen.params) == len(trial.chosen)
-    ]
+def importances(
+    trials: Sequence[RunRecord], axes: Sequence[Axis], objective: str, direction: Direction
+) -> dict[str, float]:
+    """Shares out an objective's variation among the axes.
+
+    Returns:
+        Shares that sum to 1. Empty with too few complete trials, or if they all tie.
+    """
+    complete = [trial for trial in trials if trial.state == "complete"]
+    complete = [trial for trial in complete if lies_on_axes(trial, axes)]
     if len(complete) < MIN_TRIALS or len({trial.metrics[objective] for trial in complete}) == 1:
         return {}
     study = optuna.create_study(direction=direction)
     for trial in complete:
-        acting = [name for name in trial.frozen.params if name in trial.attributes["parameters"]]
+        acting = as_running_trial(trial, [axis for axis in axes if axis.name in trial.parameters])
         study.add_trial(
             optuna.trial.create_trial(
-                params={name: trial.frozen.params[name] for name in acting},
-                distributions={name: trial.frozen.distributions[name] for name in acting},
+                params=acting.params,
+                distributions=acting.distributions,
                 value=trial.metrics[objective],
             )
         )

@@ -1,162 +1,124 @@
-"""Optuna's journal: the one record of the search's trials. Only the launching process writes it."""
+"""Keeps an Optuna journal in step with the search's records, for optuna-dashboard and Optuna's API.
+
+Nothing is decided from the journal. Whenever it disagrees with the records, it is written anew.
+"""
 
 import json
+import uuid
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import optuna
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
-from sedstudy.errors import InputError
-from sedstudy.search.jobs import DIVERGED
+from sedstudy.config.space import Space
+from sedstudy.search.optuna_trials import as_running_trial, state_of
 from sedstudy.search.pareto import Objectives
+from sedstudy.store.ledger import Ledger
+from sedstudy.store.runs import RunRecord
 
 STUDY_NAME = "sedstudy"
 
-optuna.logging.set_verbosity(optuna.logging.ERROR)
-
-
-@dataclass
-class Trial:
-    number: int
-    frozen: FrozenTrial
-    attributes: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def state(self) -> str:
-        """A diverged trial is failed here. Optuna has it as pruned, which its samplers learn from."""
-        names = {
-            TrialState.COMPLETE: "complete",
-            TrialState.PRUNED: "pruned",
-            TrialState.FAIL: "failed",
-        }
-        state = names.get(self.frozen.state, "running")
-        return "failed" if state == "pruned" and self.failure else state
-
-    @property
-    def chosen(self) -> dict[str, Any]:
-        return self.attributes["chosen"]
-
-    @property
-    def is_baseline(self) -> bool:
-        return self.attributes["baseline"]
-
-    @property
-    def metrics(self) -> dict[str, float]:
-        """Of a complete trial's last epoch."""
-        return self.attributes.get("metrics", {})
-
-    @property
-    def failure(self) -> dict[str, Any] | None:
-        return self.attributes.get("failure")
-
-    def rung(self, index: int) -> dict[str, Any] | None:
-        """Its `epoch`, the objectives' `values`, and whether the trial `went_on`."""
-        return self.attributes.get(f"rung_{index}")
-
-    @property
-    def rungs(self) -> dict[str, dict[str, Any]]:
-        """All that it reached, by their attributes' names."""
-        return {name: value for name, value in self.attributes.items() if name.startswith("rung_")}
-
-
-def standing_trials(trials: Sequence[Trial]) -> list[Trial]:
-    """The trials, without those failed ones that a later trial repeats."""
-    repeated = {trial.attributes.get("repeats") for trial in trials}
-    return [trial for trial in trials if trial.number not in repeated]
-
-
-def read_trials(path: Path) -> list[Trial]:
-    """Safe beside a running launch."""
-    if not path.exists():
-        return []
-    return _trials_in(_open_storage(path))
-
 
 class Journal:
-    """Open it only while holding the study's lock."""
+    """Optuna's copy of a search. Open it only while holding the study's lock."""
 
-    def __init__(self, path: Path, objectives: Objectives) -> None:
-        _repair(path)
+    def __init__(self, path: Path, space: Space, objectives: Objectives, ledger: Ledger) -> None:
+        self.path = path
+        self.axes = space.axes
         self.objectives = objectives
-        self._storage = _open_storage(path)
-        self._study = optuna.create_study(
+        self.ledger = ledger
+        self._states: list[TrialState] = []
+        # A killed launch leaves Optuna's own lock behind.
+        Path(f"{path}.lock").unlink(missing_ok=True)
+        if self._open_if_it_agrees():
+            self._catch_up()
+        else:
+            self._rebuild()
+
+    def mirror(self, trial: RunRecord) -> None:
+        """Brings one trial up to date."""
+        if trial.trial == len(self._states):
+            self._add(trial)
+        state = state_of(trial)
+        if state == self._states[trial.trial]:
+            return
+        if self._states[trial.trial] == TrialState.RUNNING:
+            self._finish(trial, state)
+        else:
+            # Optuna cannot reopen a trial that is tried again.
+            self._rebuild()
+
+    def _open_if_it_agrees(self) -> bool:
+        """A journal that only lags behind the records agrees with them."""
+        content = self.path.read_bytes() if self.path.exists() else b""
+        if not content.endswith(b"\n"):
+            return False
+        try:
+            # Optuna passes over a torn last line, and the next write would bury it.
+            json.loads(content.splitlines()[-1])
+            self._open()
+        except (ValueError, KeyError):
+            return False
+        copies = self._storage.get_all_trials(self._study_id, deepcopy=False)
+        self._states = [copy.state for copy in copies]
+        return len(copies) <= len(self.ledger.trials) and all(map(self._agrees, copies))
+
+    def _agrees(self, copy: FrozenTrial) -> bool:
+        trial = self.ledger.trials[copy.number]
+        if copy.user_attrs.get("chosen") != trial.chosen:
+            return False
+        if copy.state == TrialState.RUNNING:
+            return True
+        return (copy.state, copy.values) == (state_of(trial), self._values(trial))
+
+    def _open(self) -> None:
+        self._storage = optuna.storages.JournalStorage(JournalFileBackend(str(self.path)))
+        study = optuna.create_study(
             storage=self._storage,
             study_name=STUDY_NAME,
-            directions=list(objectives.values()),
+            directions=list(self.objectives.values()),
             load_if_exists=True,
         )
-        if self._study.metric_names is None:
-            with warnings.catch_warnings(
-                action="ignore", category=optuna.exceptions.ExperimentalWarning
-            ):
-                self._study.set_metric_names(list(objectives))
+        if study.metric_names is None:
+            with warnings.catch_warnings(action="ignore"):
+                study.set_metric_names(list(self.objectives))
         self._study_id = self._storage.get_study_id_from_name(STUDY_NAME)
-        self.trials = _trials_in(self._storage)
 
-    def add(self, template: FrozenTrial, attributes: Mapping[str, Any]) -> Trial:
-        """One write, so that a kill never leaves a trial half made."""
-        template.user_attrs = dict(attributes)
-        frozen = self._storage.get_trial(self._storage.create_new_trial(self._study_id, template))
-        self.trials.append(Trial(frozen.number, frozen, dict(attributes)))
-        return self.trials[-1]
+    def _rebuild(self) -> None:
+        if self.path.exists():
+            # It may hold notes that someone wrote in optuna-dashboard.
+            self.path.rename(f"{self.path}.replaced-{uuid.uuid4().hex[:8]}")
+        self._states = []
+        self._open()
+        self._catch_up()
 
-    def record(self, trial: Trial, name: str, value: Any) -> None:
-        self._storage.set_trial_user_attr(self._id(trial), name, value)
-        trial.attributes[name] = value
+    def _catch_up(self) -> None:
+        for trial in self.ledger.trials:
+            self.mirror(trial)
 
-    def complete(self, trial: Trial, metrics: dict[str, float]) -> None:
-        self.record(trial, "metrics", metrics)
-        self._finish(trial, TrialState.COMPLETE, [metrics[name] for name in self.objectives])
+    def _add(self, trial: RunRecord) -> None:
+        template = as_running_trial(trial, self.axes)
+        template.user_attrs = {
+            "baseline": trial.is_baseline,
+            "chosen": trial.chosen,
+            "parameters": trial.parameters,
+        }
+        self._storage.create_new_trial(self._study_id, template)
+        self._states.append(TrialState.RUNNING)
 
-    def prune(self, trial: Trial) -> None:
-        self._finish(trial, TrialState.PRUNED)
+    def _finish(self, trial: RunRecord, state: TrialState) -> None:
+        storage = self._storage
+        trial_id = storage.get_trial_id_from_study_id_trial_number(self._study_id, trial.trial)
+        if trial.failure:
+            storage.set_trial_user_attr(trial_id, "failure", trial.failure.message)
+        elif trial.metrics:
+            storage.set_trial_user_attr(trial_id, "metrics", trial.metrics)
+        storage.set_trial_state_values(trial_id, state, self._values(trial))
+        self._states[trial.trial] = state
 
-    def fail(self, trial: Trial, kind: str, message: str) -> None:
-        self.record(trial, "failure", {"kind": kind, "message": message})
-        self._finish(trial, TrialState.PRUNED if kind == DIVERGED else TrialState.FAIL)
-
-    def _finish(self, trial: Trial, state: TrialState, values: list[float] | None = None) -> None:
-        self._storage.set_trial_state_values(self._id(trial), state, values)
-        trial.frozen = self._storage.get_trial(self._id(trial))
-
-    def _id(self, trial: Trial) -> int:
-        return self._storage.get_trial_id_from_study_id_trial_number(self._study_id, trial.number)
-
-
-def _open_storage(path: Path) -> optuna.storages.JournalStorage:
-    try:
-        return optuna.storages.JournalStorage(JournalFileBackend(str(path)))
-    except (ValueError, KeyError) as error:
-        raise InputError(
-            f"{path} is damaged before its last line ({error}). Restore it from a copy."
-        ) from None
-
-
-def _trials_in(storage: optuna.storages.JournalStorage) -> list[Trial]:
-    if STUDY_NAME not in {study.study_name for study in storage.get_all_studies()}:
-        return []
-    trials = storage.get_all_trials(storage.get_study_id_from_name(STUDY_NAME), deepcopy=False)
-    if foreign := [trial.number for trial in trials if "chosen" not in trial.user_attrs]:
-        raise InputError(
-            f"Trial {foreign[0]} in the journal was added by another program. Restore the journal from a copy."
-        )
-    return [Trial(trial.number, trial, dict(trial.user_attrs)) for trial in trials]
-
-
-def _repair(path: Path) -> None:
-    """Clears what a killed writer leaves: Optuna's lock, and a torn last line, which the next write would bury."""
-    path.with_name(path.name + ".lock").unlink(missing_ok=True)
-    content = path.read_bytes() if path.exists() else b""
-    last_start = content.rfind(b"\n", 0, len(content) - 1) + 1
-    try:
-        whole = not content or (content.endswith(b"\n") and json.loads(content[last_start:]))
-    except ValueError:
-        whole = False
-    if not whole:
-        with path.open("r+b") as file:
-            file.truncate(last_start)
+    def _values(self, trial: RunRecord) -> list[float] | None:
+        if trial.state != "complete":
+            return None
+        return [trial.metrics[name] for name in self.objectives]

@@ -1,1 +1,1 @@
-"""The study folder's layout and files."""
+"""Everything that sedstudy stores: the records' types, the folders' layout and their migration."""

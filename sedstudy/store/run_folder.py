@@ -1,20 +1,24 @@
-"""The folder of one training run: a search trial, a confirmation run, or `sedstudy train`."""
+"""The folder of one run, in a study or from `sedstudy train`."""
 
+import hashlib
 import io
 import shutil
 import uuid
 import zipfile
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sedstudy.errors import InputError
-from sedstudy.files import read_json, to_json, write_atomically, write_json
-from sedstudy.metrics.events import Events
+from sedstudy.files import write_atomically
 from sedstudy.metrics.frames import Frames, FrameScores
+from sedstudy.store.json_files import Damaged, read_optional, read_record, to_json, write_record
+from sedstudy.store.outputs import Epoch, RunResult, ValidationOutput
+from sedstudy.store.runs import RunRecord
 
+RECORD = "record.json"
 SETTINGS = "settings.json"
 HISTORY = "history.json"
 RESULT = "result.json"
@@ -22,11 +26,7 @@ WEIGHTS = "weights.safetensors"
 SCORES = "validation_scores.npz"
 ERROR = "error.txt"
 OFFICIAL = "official.json"
-SINGLE_RUN = "run.json"
-"""Marks a run that stands alone, outside a study."""
-
-Record = dict[str, Any]
-"""One epoch: `epoch`, `losses`, `seconds`, and `metrics` if it was scored."""
+CHECKPOINTS_KEPT = 2
 
 
 class Superseded(Exception):
@@ -35,70 +35,62 @@ class Superseded(Exception):
 
 @dataclass(frozen=True)
 class RunFolder:
+    """Reads a run's files. A worker writes them through the `RunWriter` that `claim` returns."""
+
     path: Path
 
-    def settings(self) -> dict[str, Any] | None:
-        return read_json(self.path / SETTINGS)
+    @property
+    def weights(self) -> Path:
+        """The file of a complete run's weights."""
+        return self.path / WEIGHTS
 
-    def history(self) -> list[Record]:
-        return read_json(self.path / HISTORY, [])
+    def weights_digest(self) -> str:
+        """Digests the weights, so that a frozen shortlist can prove which were tested."""
+        return hashlib.sha256(self.weights.read_bytes()).hexdigest()[:24]
 
-    def result(self) -> dict[str, Any] | None:
-        return read_json(self.path / RESULT)
+    def history(self) -> list[Epoch]:
+        """Reads the epochs that have been trained so far."""
+        return read_optional(self.path / HISTORY, list[Epoch]) or []
 
-    def is_complete(self) -> bool:
+    def has_result(self) -> bool:
+        """Whether a worker has trained it to its end. The result is the last file written."""
         return (self.path / RESULT).exists()
 
-    def error(self) -> str | None:
-        return (self.path / ERROR).read_text("utf-8") if (self.path / ERROR).exists() else None
+    def result(self) -> RunResult:
+        """Reads a complete run's result."""
+        return read_record(self.path / RESULT, RunResult)
 
-    def arrays(self) -> dict[str, Any]:
+    def validation_output(self) -> ValidationOutput:
+        """Reads a complete run's frame scores.
+
+        Raises:
+            Damaged: If their file is missing or cannot be read.
+        """
         try:
             with np.load(self.path / SCORES) as stored:
-                return dict(stored)
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(
-                f"{self.path / SCORES} cannot be read ({error}). Restore it from a copy."
-            ) from None
-
-    def detections(self) -> Events:
-        """On validation: those that the run's F1s were computed from."""
-        stored = self.arrays()
-        frames = Frames(stored["starts"], stored["edges"])
-        return [frames.runs(active) for active in stored["active"]]
-
-    def scores(self) -> FrameScores:
-        """On validation, after post-processing: those that the run's metrics were computed from."""
-        stored = self.arrays()
-        return FrameScores(Frames(stored["starts"], stored["edges"]), stored["scores"])
+                scores = FrameScores(Frames(stored["starts"], stored["edges"]), stored["scores"])
+                return ValidationOutput(scores, stored["active"], stored["raw"], stored["tags"])
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise Damaged(self.path / SCORES, f"cannot be read ({error})") from None
 
     def checkpoints(self) -> list[Path]:
-        """The newest first."""
+        """Lists its checkpoints, the newest first."""
         return sorted(self.path.glob("checkpoint-*.pt"), reverse=True)
 
-    def differences(self, settings: dict[str, Any]) -> list[str]:
-        """The options that the run here has other values for. One that only a later release has is no difference."""
-        return [
-            name
-            for name, value in (self.settings() or {}).items()
-            if settings.get(name, value) != value
-        ]
+    def save_record(self, record: RunRecord) -> None:
+        """Writes the run's record, and beside it the error of a failed run for a person to read."""
+        write_record(self.path / RECORD, record)
+        if record.failure:
+            write_atomically(self.path / ERROR, record.failure.text)
 
-    def claim(self, settings: dict[str, Any]) -> "RunWriter":
-        """Gives the run to one new writer. No earlier writer can change a file after this returns."""
-        if self.differences(settings):
-            self.path.rename(
-                self.path.with_name(f"{self.path.name}.unrecorded-{uuid.uuid4().hex[:8]}")
-            )
+    def claim(self, settings: Mapping[str, Any]) -> "RunWriter":
+        """Gives the run to one new writer. No earlier writer can change a file after this."""
         self._revoke()
         writer = RunWriter(self, self.path / f".writer-{uuid.uuid4().hex[:8]}")
         writer.staging.mkdir(parents=True)
-        write_json(self.path / SETTINGS, settings)
+        write_record(self.path / SETTINGS, settings)
         (self.path / ERROR).unlink(missing_ok=True)
         return writer
-
-    def record_error(self, text: str) -> None:
-        write_atomically(self.path / ERROR, text)
 
     def close(self) -> None:
         """Removes what only resuming needs."""
@@ -106,10 +98,17 @@ class RunFolder:
         for checkpoint in self.checkpoints():
             checkpoint.unlink(missing_ok=True)
 
-    def take_checkpoints(self, other: "RunFolder") -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
-        for checkpoint in other.checkpoints():
-            checkpoint.replace(self.path / checkpoint.name)
+    def discard_progress(self) -> None:
+        """Removes whatever a new attempt would go on from."""
+        self.close()
+        for name in (RESULT, HISTORY, OFFICIAL):
+            (self.path / name).unlink(missing_ok=True)
+
+    def set_aside(self) -> None:
+        """Moves the folder out of the way under another name, so that the run starts afresh."""
+        if self.path.exists():
+            self._revoke()
+            self.path.rename(f"{self.path}.unrecorded-{uuid.uuid4().hex[:8]}")
 
     def _revoke(self) -> None:
         for staging in self.path.glob(".writer-*"):
@@ -119,21 +118,51 @@ class RunFolder:
 
 @dataclass(frozen=True)
 class RunWriter:
-    """Renames each file into place from a folder of its own, so taking that folder away stops it for good."""
+    """Writes a run's files for one worker.
+
+    Each file is renamed into place from a staging folder of the writer's own, so taking that
+    folder away stops the writer for good. Every method then raises `Superseded`.
+    """
 
     folder: RunFolder
     staging: Path
 
-    def write(self, name: str, content: bytes | str) -> None:
+    def save_history(self, history: Sequence[Epoch]) -> None:
+        """Replaces the list of trained epochs."""
+        self._write(HISTORY, to_json(history))
+
+    def save_checkpoint(self, epoch: int, content: bytes) -> None:
+        """Writes a checkpoint, and removes all but the one before it."""
+        name = f"checkpoint-{epoch:06d}.pt"
+        self._write(name, content)
+        up_to_this = [path for path in self.folder.checkpoints() if path.name <= name]
+        for older in up_to_this[CHECKPOINTS_KEPT:]:
+            older.unlink(missing_ok=True)
+
+    def save_weights(self, content: bytes) -> None:
+        """Writes the weights that were scored, given as a safetensors file."""
+        self._write(WEIGHTS, content)
+
+    def save_validation_output(self, output: ValidationOutput) -> None:
+        """Writes the last epoch's frame scores."""
+        content = io.BytesIO()
+        np.savez_compressed(
+            content,
+            starts=output.frames.starts,
+            edges=output.frames.edges,
+            scores=output.scores.values,
+            active=output.active,
+            raw=output.raw,
+            tags=output.tags,
+        )
+        self._write(SCORES, content.getvalue())
+
+    def save_result(self, result: RunResult) -> None:
+        """Writes the result. Call it last, because its presence says that the run is whole."""
+        self._write(RESULT, to_json(result))
+
+    def _write(self, name: str, content: bytes | str) -> None:
         try:
             write_atomically(self.folder.path / name, content, self.staging)
         except FileNotFoundError:
             raise Superseded(str(self.folder.path)) from None
-
-    def write_json(self, name: str, value: Any) -> None:
-        self.write(name, to_json(value))
-
-    def write_arrays(self, name: str, **arrays: Any) -> None:
-        content = io.BytesIO()
-        np.savez_compressed(content, **arrays)
-        self.write(name, content.getvalue())

@@ -1,13 +1,13 @@
 """What a trained crowd layer says about each annotator, as probabilities for any kind of layer."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
 
 from sedstudy.metrics.events import Floats
 from sedstudy.models.crowd import CrowdLayer
+from sedstudy.store.outputs import LearnedHabit
 
 FRAMES_PER_CLASS = 100
 
@@ -15,7 +15,7 @@ FRAMES_PER_CLASS = 100
 @torch.inference_mode()
 def describe_annotators(
     layer: CrowdLayer, scores: Floats, classes: Sequence[str], annotators: Sequence[str]
-) -> dict[str, Any] | None:
+) -> dict[str, dict[str, LearnedHabit]] | None:
     """Estimates what each annotator marks in frames where the network hears one class alone.
 
     Args:
@@ -25,9 +25,7 @@ def describe_annotators(
         annotators: The annotators' names.
 
     Returns:
-        A dictionary by annotator, then by the class heard. In each entry, `marks` is how likely
-        the annotator is to mark that class, `other` is the likeliest other class if there is one,
-        and `marks_other` is how likely that is. A class that is never heard alone is left out.
+        By annotator, then by the class heard. A class that is never heard alone is left out.
         None if the layer learns nothing or there are no annotators.
     """
     parameters = list(layer.parameters())
@@ -36,7 +34,7 @@ def describe_annotators(
     device = parameters[0].device
     active = scores > 0.5
     alone = active.sum(0) == 1
-    described: dict[str, Any] = {name: {} for name in annotators}
+    described: dict[str, dict[str, LearnedHabit]] = {name: {} for name in annotators}
     for label, heard in enumerate(classes):
         frames = np.flatnonzero(active[label] & alone)
         if not len(frames):
@@ -51,12 +49,10 @@ def describe_annotators(
     return described
 
 
-def _describe_marks(marks: list[float], label: int, classes: Sequence[str]) -> dict[str, Any]:
+def _describe_marks(marks: list[float], label: int, classes: Sequence[str]) -> LearnedHabit:
     """One entry, from how likely an annotator is to mark each class where `label` is heard."""
-    entry: dict[str, Any] = {"marks": round(marks[label], 4)}
     others = [index for index in range(len(classes)) if index != label]
-    if others:
-        likeliest = max(others, key=lambda index: marks[index])
-        entry["other"] = classes[likeliest]
-        entry["marks_other"] = round(marks[likeliest], 4)
-    return entry
+    if not others:
+        return LearnedHabit(round(marks[label], 4))
+    likeliest = max(others, key=lambda index: marks[index])
+    return LearnedHabit(round(marks[label], 4), classes[likeliest], round(marks[likeliest], 4))

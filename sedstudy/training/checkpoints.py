@@ -2,30 +2,39 @@
 
 import io
 import zlib
-from typing import Any
 
 import torch
 
-from sedstudy.store.run_folder import RunFolder, RunWriter
+from sedstudy.store.outputs import Epoch
+from sedstudy.store.run_folder import RunWriter
+from sedstudy.training.base import Trainer
 
-KEPT = 2
+CHECKSUM_BYTES = 4
 
 
-def save_checkpoint(writer: RunWriter, epoch: int, state: dict[str, Any]) -> None:
+def save_checkpoint(writer: RunWriter, trainer: Trainer, history: list[Epoch]) -> None:
+    """Stores a trainer's state, with the epochs that led to it."""
     content = io.BytesIO()
-    torch.save(state, content)
-    content.write(zlib.crc32(content.getvalue()).to_bytes(4, "little"))
-    name = f"checkpoint-{epoch:06d}.pt"
-    writer.write(name, content.getvalue())
-    for older in [path for path in writer.folder.checkpoints() if path.name <= name][KEPT:]:
-        older.unlink(missing_ok=True)
+    torch.save(trainer.state_dict() | {"history": [vars(epoch) for epoch in history]}, content)
+    state = content.getvalue()
+    writer.save_checkpoint(len(history), state + _checksum(state))
 
 
-def load_checkpoint(folder: RunFolder) -> dict[str, Any] | None:
-    """The newest that is whole."""
-    for path in folder.checkpoints():
+def restore_checkpoint(writer: RunWriter, trainer: Trainer) -> list[Epoch]:
+    """Loads the newest whole checkpoint into a trainer, and returns the epochs that led to it."""
+    for path in writer.folder.checkpoints():
         content = path.read_bytes()
-        if len(content) > 4 and zlib.crc32(content[:-4]).to_bytes(4, "little") == content[-4:]:
-            return torch.load(io.BytesIO(content[:-4]), map_location="cpu", weights_only=True)
-        print(f"{path} is damaged, so the run goes on from the checkpoint before it.", flush=True)
-    return None
+        stored = content[:-CHECKSUM_BYTES]
+        if not stored or _checksum(stored) != content[-CHECKSUM_BYTES:]:
+            print(f"{path} is damaged, so the run goes on from an earlier epoch.", flush=True)
+            continue
+        state = torch.load(io.BytesIO(stored), map_location="cpu", weights_only=True)
+        history = [Epoch(**fields) for fields in state.pop("history")]
+        trainer.load_state_dict(state)
+        writer.save_history(history)
+        return history
+    return []
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(CHECKSUM_BYTES, "little")

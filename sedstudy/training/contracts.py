@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from sedstudy.errors import InputError
-from sedstudy.inference.postprocessing import POST
 from sedstudy.models.attention import ATTENTION
 from sedstudy.models.augmentations import CUSTOM_AUGMENTATION
 from sedstudy.models.base import Sizes
@@ -20,6 +19,7 @@ from sedstudy.models.crnn import NETWORK
 from sedstudy.models.crowd import CROWD
 from sedstudy.models.pooling import POOLING
 from sedstudy.options import Settings, Slot
+from sedstudy.scoring.postprocessing import POST
 
 CLIPS = 3
 FRAMES = 40

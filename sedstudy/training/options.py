@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from sedstudy.options import option
+from sedstudy.options import IdleFields, Situation, option
 
 
 @dataclass
@@ -31,6 +31,22 @@ class TrainOptions:
         "auto", "Of the convolutions in training. `auto` is bf16 where the hardware has it."
     )
 
+    def idle(self, situation: Situation) -> IdleFields:
+        """Yields the options that cannot act, each with the reason."""
+        if not situation.annotators:
+            yield "crowd_unit", "the data has no annotators"
+        if not situation.has_frame_labels:
+            yield "batch_strong", "the data has no strong or crowd clips"
+        if not situation.has_weak_clips:
+            yield "batch_weak", "the data has no weak clips"
+        if not situation.has_unlabeled_clips:
+            yield "batch_unlabeled", "the data has no unlabeled clips"
+        # Unless the epoch's length is given, that batch size still helps to set it.
+        if not situation.teacher_acts and self.steps_per_epoch:
+            yield "batch_unlabeled", "there is no consistency loss"
+        if not situation.teacher_acts and situation.settings["eval.model"] != "teacher":
+            yield "teacher_decay", "there is no teacher"
+
 
 @dataclass
 class OptimizerOptions:
@@ -44,12 +60,24 @@ class OptimizerOptions:
     )
     decay: Literal["none", "cosine"] = option("none", "What the rate does after the warm-up.")
 
+    def idle(self, situation: Situation) -> IdleFields:
+        """Yields the options that cannot act, each with the reason."""
+        if self.weight_decay == 0:
+            yield "algorithm", "there is no weight decay"
+        if self.warmup == 1:
+            yield "decay", "the warm-up never ends"
+
 
 @dataclass
 class StrongOptions:
     """The options under `loss.strong.` that every type of loss has."""
 
     weight: float = option(1.0, "The weight of the strong branch.", ge=0)
+
+    def idle(self, situation: Situation) -> IdleFields:
+        """Yields the options that cannot act, each with the reason."""
+        if not situation.has_frame_labels:
+            yield "weight", "the data has no strong or crowd clips"
 
 
 @dataclass
@@ -58,6 +86,15 @@ class WeakOptions:
 
     weight: float = option(1.0, "The weight of the weak branch.", ge=0)
     from_strong: bool = option(False, "Gives strong and crowd clips a weak loss too.")
+
+    def idle(self, situation: Situation) -> IdleFields:
+        """Yields the options that cannot act, each with the reason."""
+        if not situation.has_frame_labels:
+            yield "from_strong", "the data has no strong or crowd clips"
+        if not situation.has_tags:
+            yield "weight", "the data has no weak clips, and loss.weak.from_strong is off"
+        if self.weight == 0:
+            yield "from_strong", "the weak loss has no weight"
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """What whole studies report, on scripted scores whose right reading is known."""
 
 import random
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -13,13 +14,12 @@ from sedstudy.analysis.naming import show_value, show_values
 from sedstudy.analysis.status import status_of, worker_seconds
 from sedstudy.config.axis import Axis
 from sedstudy.errors import Unfinished
-from sedstudy.files import write_json
 from sedstudy.report.search_charts import confirmation_charts
 from sedstudy.report.space_files import study_space
-from sedstudy.report.table import Table
+from sedstudy.report.table import ResultTable
 from sedstudy.report.trial_charts import featured_trial
 from sedstudy.search.importance import importances
-from sedstudy.search.jobs import Failure
+from sedstudy.store.runs import Failure
 
 ONE = {"objectives": {"psds1": "maximize"}}
 GRID = ONE | {"sampler": {"type": "grid"}, "pruning": None, "confirm": {"top": "all", "seeds": 3}}
@@ -58,7 +58,7 @@ def test_values_that_round_alike_stay_apart(launch):
     }
     assert associations(study).value.tolist() == ["0.999", "0.9995", "0.9999"]
     assert f"({axis} 0.9995) is better" in finding(study)[0]
-    assert Table("", "", pd.DataFrame({axis: [0.9999]})).rows == [[("0.9999", 0.9999)]]
+    assert ResultTable("", "", pd.DataFrame({axis: [0.9999]})).rows == [[("0.9999", 0.9999)]]
 
 
 def test_drawn_values_are_short_and_never_rounded_to_one():
@@ -97,7 +97,7 @@ def test_a_grids_effects_do_not_depend_on_what_its_baseline_spells_out(
         "pooling: max against mean": 0.1,
         "strong loss bce with pooling max": -0.2,
     }
-    names = {name_trial(study, trial.number) for trial in study.records}
+    names = {name_trial(study, trial.trial) for trial in study.records}
     assert len(names) == trials and f"pooling max{', loss.strong.gamma 2' * (trials == 5)}" in names
 
 
@@ -121,7 +121,7 @@ def test_a_baseline_that_sets_an_axis_where_its_when_fails_is_no_cell_of_the_gri
     score = of_settings(lambda settings: 0.3 - 0.1 * (settings["model.attention"] == "none"))
     study = launch(axes, score, baseline={"pooling.type": "max", "model.attention": "none"}, **GRID)
     assert list(estimates(study).values()) == [0, 0]
-    assert "attention class" in {name_trial(study, trial.number) for trial in study.records}
+    assert "attention class" in {name_trial(study, trial.trial) for trial in study.records}
 
 
 def test_a_value_that_trains_as_an_unlisted_one_is_a_level_of_its_own():
@@ -154,18 +154,18 @@ def test_a_repeated_baseline_is_not_its_own_rival(launch):
     undisturbed = launch(RATE, score, "undisturbed", **keys)
     launch(
         RATE,
-        lambda job, epoch: OUT_OF_MEMORY if job.run == (0, None) else score(job, epoch),
+        lambda job, epoch: OUT_OF_MEMORY if job.run == (0, 0, "search") else score(job, epoch),
         **keys,
     )
     repeated = launch(RATE, score, **keys)
     assert repeated.comparison_records == undisturbed.comparison_records
-    assert [name_trial(repeated, number) for number in (0, 2)] == ["baseline", "baseline"]
+    assert repeated.trials.state.tolist() == ["complete", "complete"]
 
 
 @pytest.mark.parametrize("failures", [1, 2])
 def test_a_repeat_keeps_the_rungs_that_it_passed_and_is_counted_once(launch, failures):
     def is_slow_starter(job):
-        return job.run.trial == 1 or job.run.trial > 7
+        return job.run.trial == 1
 
     def score(job, epoch):
         return (
@@ -196,11 +196,11 @@ def test_the_front_comes_before_a_trial_that_only_the_baseline_dominates(launch)
     scores = [(0.4, 0.6), (0.39, 0.59), (0.45, 0.3), (0.2, 0.65)]
     keys = {"pruning": None, "budget": {"trials": 4}, "confirm": {"top": 2, "seeds": 2}}
     study = launch(RATE, lambda job, epoch: scores[job.run.trial], **keys)
-    assert study.confirmation_plan["finalists"] == [2, 3]
+    assert study.ledger.confirmation.finalists == [2, 3]
 
-    write_json(study.folder.confirmation_plan, study.confirmation_plan | {"finalists": [1, 2]})
+    study.folder.save_confirmation(replace(study.ledger.confirmation, finalists=[1, 2]))
     relaunched = launch(RATE, lambda job, epoch: scores[job.run.trial], **keys)
-    assert relaunched.confirmation_plan["finalists"] == [1, 2], (
+    assert relaunched.ledger.confirmation.finalists == [1, 2], (
         "stored finalists are not chosen again"
     )
 
@@ -266,7 +266,7 @@ def test_fewer_seeds_do_not_hide_a_crash(launch):
         with pytest.raises(Unfinished, match="trial 1 seed 3"):
             launch(
                 RATE,
-                lambda job, _: Failure("crashed", "KeyError") if job.run == (1, 3) else 0.3,
+                lambda job, _: Failure("crashed", "KeyError") if job.run[:2] == (1, 3) else 0.3,
                 budget={"trials": 2},
                 confirm={"top": 1, "seeds": seeds},
             )
@@ -295,14 +295,17 @@ def test_importance_passes_over_idle_options_and_tied_objectives(launch):
         sampler={"type": "grid"},
         pruning=None,
     )
-    assert importances(study.records, "psds1", "maximize").get("model.basis_kernels", 0) < 0.01
-    assert importances(study.records, "psds2", "maximize") == {}
+    assert (
+        importances(study.records, study.axes, "psds1", "maximize").get("model.basis_kernels", 0)
+        < 0.01
+    )
+    assert importances(study.records, study.axes, "psds2", "maximize") == {}
 
 
 def test_a_finalist_that_lost_a_seed_stays_marked_and_fewer_seeds_do_not_hide_it(launch):
     def score(job, epoch):
         lucky = [0.3, 0.5, 0.29][job.run.trial] + random.Random(str(job.run)).gauss(0, 0.01)
-        return Failure("diverged", "Not finite.") if job.run == (1, 3) else lucky
+        return Failure("diverged", "Not finite.") if job.run[:2] == (1, 3) else lucky
 
     for seeds in (3, 2):
         study = launch(
@@ -313,7 +316,7 @@ def test_a_finalist_that_lost_a_seed_stays_marked_and_fewer_seeds_do_not_hide_it
             pruning=None,
             confirm={"top": 2, "seeds": seeds},
         )
-        assert study.confirmation_plan["seeds"] == [1, 2, 3] and len(study.failures) == 1
+        assert study.ledger.confirmation.seeds == [1, 2, 3] and len(study.failed_runs) == 1
         assert "Trial 2 has the best mean of those with a verdict" in finding(study)[0]
         assert finding(study)[1] == "No verdict, because a seed failed: trial 1."
         assert [series.labels for series in confirmation_charts(study)[0].series] == [["0"], ["2"]]
@@ -330,5 +333,5 @@ def test_the_reports_space_file_repeats_what_ran(launch, tmp_path):
         study = launch(parameters, lambda *_: 0.3, budget={"trials": trials})
     (tmp_path / "again.yaml").write_text(study_space(study))
     again = plan_for(tmp_path / "again.yaml", None)
-    assert (again.study.budget.trials, again.space.baseline.settings) == (3, study.settings(0))
+    assert (again.spec.budget.trials, again.space.baseline.settings) == (3, study.settings(0))
     assert status_of(study)["planned_trials"] == 3

@@ -3,9 +3,8 @@
 import hashlib
 
 import pytest
-from studies import TINY, Quiet, plan_for, train
+from studies import TINY, Quiet, plan_for, read_study, train
 
-from sedstudy.api.planning import read_study
 from sedstudy.config.space_file import shipped_spaces
 from sedstudy.store.run_folder import RunFolder
 
@@ -46,7 +45,7 @@ def test_every_searched_option_changes_what_is_trained_or_scored(
         if identity not in outcomes:
             train(settings, data, tmp_path / identity)
             outcomes[identity] = hashlib.sha256(
-                RunFolder(tmp_path / identity).scores().values.tobytes()
+                RunFolder(tmp_path / identity).validation_output().scores.values.tobytes()
             ).digest()
         return outcomes[identity]
 

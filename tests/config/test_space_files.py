@@ -3,9 +3,8 @@ import random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from studies import plan_for, write_space
+from studies import plan_for, read_study, write_space
 
-from sedstudy.api.planning import read_study
 from sedstudy.config.document import parse_document
 from sedstudy.errors import InputError
 from sedstudy.training.catalogue import find_idle
@@ -64,7 +63,7 @@ def test_set_fixes_an_option_for_the_baseline_too(tmp_path):
         2,
         "auto",
     )
-    assert (file.study.budget.trials, file.study.pruning, file.study.confirm.seeds) == (8, None, 3)
+    assert (file.spec.budget.trials, file.spec.pruning, file.spec.confirm.seeds) == (8, None, 3)
 
 
 def test_thresholds_are_tuned_by_default_where_an_f1_is_an_objective(tmp_path):
@@ -372,7 +371,7 @@ def test_trials_with_and_without_a_teacher_keep_the_epochs_length(tmp_path, corp
 
 def test_a_choice_is_recorded_as_it_is_trained(tmp_path, own_corpus):
     (own_corpus / "crowd.tsv").write_text(
-        "filename,onset,offset,event_label,annotator\n0.wav,1,2,beep,p"
+        "filename,onset,offset,event_label,annotator\n0.wav,1,2,beep,p\n1.wav,,,,p"
     )
     (own_corpus / "dataset.yaml").write_text(
         (own_corpus / "dataset.yaml").read_text() + "classes: [beep]"

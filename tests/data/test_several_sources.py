@@ -26,7 +26,7 @@ def table(corpus, name):
 
 def source(corpus, audio, name, rows):
     rows.to_csv(corpus / f"{name}.tsv", sep="\t", index=False)
-    return f"{{audio: {audio}, labels: {name}.tsv}}"
+    return f"{{audio: {audio}, labels: {name}.tsv, heard: listed}}"
 
 
 def blanked(rows, where):

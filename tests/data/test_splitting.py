@@ -8,7 +8,7 @@ from studies import Quiet
 from sedstudy.data.annotators import compare_annotators
 from sedstudy.data.dataset import Clip, Event, majority
 from sedstudy.data.dataset_file import Split
-from sedstudy.data.loading import load_dataset
+from sedstudy.data.loading import StoredChoice, load_dataset
 from sedstudy.data.splitting import choose_split
 from sedstudy.errors import InputError
 from sedstudy.metrics.events import SECOND
@@ -62,7 +62,10 @@ def test_a_stored_split_stands(own_corpus):
         digest: {"test": "validation", "validation": "test"}.get(part, part)
         for digest, part in first.split.items()
     }
-    assert load_dataset(own_corpus, Quiet(), swapped).parts["validation"] == first.parts["test"]
+    assert (
+        load_dataset(own_corpus, Quiet(), StoredChoice(swapped)).parts["validation"]
+        == first.parts["test"]
+    )
 
 
 def test_a_majority_is_more_than_half_of_those_who_heard_the_clip():

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sedstudy.data import tables
-from sedstudy.data.label_folders import read_label_folder
-from sedstudy.data.labels import EVENT_COLUMNS, read_events, read_tags
+from sedstudy.data.event_labels import read_events
+from sedstudy.data.labels import EVENT_COLUMNS, Reading, read_tags
 from sedstudy.data.tables import read_table
 from sedstudy.errors import InputError
 
@@ -57,6 +57,12 @@ FORMS = {
 }
 
 
+def read_label_folder(folder, has_audio, label_column=None):
+    return read_events(
+        folder, has_audio, Reading({"label": label_column} if label_column else {})
+    ).clips
+
+
 def seconds(marks):
     return [(mark.onset / 1e9, mark.offset / 1e9, mark.label) for mark in marks]
 
@@ -76,7 +82,9 @@ def read(tmp_path, content):
     )
     return {
         name: seconds(clip.marks[""])
-        for name, clip in read_events(read_table(tmp_path / "labels.tsv", EVENT_COLUMNS)).items()
+        for name, clip in read_events(
+            tmp_path / "labels.tsv", lambda name: False, Reading()
+        ).clips.items()
     }
 
 
@@ -185,7 +193,7 @@ def test_weak_labels(tmp_path, text):
     (tmp_path / "weak.csv").write_text(text)
     clips = read_tags(
         read_table(tmp_path / "weak.csv", ["filename", "event_labels"], "event_labels")
-    )
+    ).clips
     assert {name: clip.tags for name, clip in clips.items()} == {
         "a.wav": ["dog", "cat"],
         "b.wav": [],
@@ -251,7 +259,7 @@ def test_a_raven_table_whose_label_column_is_unclear(tmp_path):
     (tmp_path / "r.txt").write_text(
         "Begin Time (s)\tEnd Time (s)\tSpecies\tAnnotation\n1\t2\twren\tfaint\n"
     )
-    with pytest.raises(InputError, match="label_column"):
+    with pytest.raises(InputError, match="columns: {label: Annotation}"):
         marks_in(tmp_path)
     assert seconds(marks_in(tmp_path, "species")) == [(1, 2, "wren")]
 

@@ -21,6 +21,7 @@ from studies import write_space
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sedstudy import api
+from sedstudy.search.optuna_trials import state_of
 
 SEDSTUDY = [sys.executable, "-m", "sedstudy"]
 TROUBLE = """
@@ -168,13 +169,13 @@ def test_optuna_the_table_and_brute_force_agree_on_the_front(watched_launch):
 def test_a_crash_and_a_divergence_each_cost_one_trial(watched_launch):
     study = api.load_study(watched_launch[0] / "studies/space")
     failed = {
-        trial.chosen["augment.custom.kind"]: trial.frozen.state.name
+        trial.chosen["augment.custom.kind"]: state_of(trial).name
         for trial in study.records
         if trial.state == "failed"
     }
     assert failed == {"crash": "FAIL", "diverge": "PRUNED"}
     assert "a fault in the plug-in" in (study.folder.path / "report/index.html").read_text()
-    assert study.is_confirmed and study.launches[0]["parallel"] == 2
+    assert study.is_confirmed and study.ledger.launches[0].parallel == 2
 
 
 def test_ray_listens_on_loopback_only_sends_nothing_and_is_gone_afterwards(watched_launch):

@@ -179,7 +179,7 @@ def test_detection_metrics_equal_the_plain_reference(seed):
         table(truth), seconds, detections=table(found), segment=float(segment)
     ).metrics
     assert metrics == pytest.approx(
-        plain_metrics.detection_metrics(truth, found, durations, segment)
+        plain_metrics.detection_metrics(truth, plain_metrics.merge(found), durations, segment)
     )
 
 
@@ -190,7 +190,7 @@ def test_every_difference_from_the_official_f1s_has_a_rule(seed):
     result = api.evaluate(
         table(truth),
         seconds,
-        detections=table(plain_metrics.merge(found)),
+        detections=table(found),
         segment=float(segment),
         official=True,
     )

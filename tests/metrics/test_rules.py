@@ -133,7 +133,7 @@ def test_a_difference_that_no_rule_explains_is_a_fault(monkeypatch):
 @pytest.mark.parametrize(("against", "recall"), [("majority", 1), ("each", 0.75)])
 def test_a_truth_with_annotators(against, recall):
     truth = table(BELL, BELL, ("x.wav", 2, 6, "bell")).assign(annotator=["p", "q", "r"])
-    result = api.evaluate(truth, DURATIONS, detections=table(BELL), annotators=against)
+    result = api.evaluate(truth, DURATIONS, detections=table(BELL), annotators=against, heard="listed")
     assert result.metrics["segment_recall"] == recall
     assert any("annotators" in note for note in result.notes)
 

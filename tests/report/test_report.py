@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -8,8 +9,7 @@ from playwright.sync_api import sync_playwright
 from studies import launch_here, write_space
 
 from sedstudy import api
-from sedstudy.files import read_json, write_json
-from sedstudy.search.journal import Journal
+from sedstudy.store.locking import exclusive
 from sedstudy.store.study_folder import StudyFolder
 
 ODD_CLASS = "</script><img src=x onerror=alert(1)> $50% & _猫"
@@ -145,11 +145,9 @@ def test_effects_are_given_only_where_the_design_allows(odd_study, finished_stud
 def test_a_running_study_is_provisional_and_leaves_no_stale_file(own_study):
     folder = StudyFolder(own_study)
     shutil.rmtree(own_study / "confirm")
-    write_json(
-        folder.launches, [launch | {"finished": False} for launch in read_json(folder.launches)]
-    )
+    folder.save_launches([replace(launch, finished=False) for launch in folder.load()[1].launches])
     (own_study / "report/figures/mine.pdf").write_text("mine")
-    with folder.exclusive():
+    with exclusive(own_study):
         page = api.report(own_study).read_text()
     assert "still running" in page and "The front is provisional" in page
     assert (
@@ -167,21 +165,14 @@ def test_a_fault_is_shown_first(own_study):
 
 
 def test_a_report_of_a_thousand_trials_stays_under_15_megabytes(own_study, monkeypatch):
-    from optuna.trial import TrialState, create_trial
-
     monkeypatch.setattr("os.fsync", lambda _: None)
-    study, folder = api.load_study(own_study), StudyFolder(own_study)
-    journal, model = Journal(folder.journal, study.objectives), study.records[0]
+    study = api.load_study(own_study)
+    model = study.records[0]
     for number in range(8, 1000):
-        template = create_trial(
-            state=TrialState.RUNNING,
-            params=model.frozen.params,
-            distributions=model.frozen.distributions,
-        )
-        trial = journal.add(template, model.attributes | {"baseline": False})
-        journal.complete(
-            trial, {name: value * 0.999 - 1e-6 * number for name, value in model.metrics.items()}
-        )
-        folder.trial(number).path.symlink_to(folder.trial(0).path)
+        metrics = {name: value * 0.999 - 1e-6 * number for name, value in model.metrics.items()}
+        trial = replace(model, trial=number, is_baseline=False, metrics=metrics)
+        study.folder.save_run(trial)
+        for name in ("history.json", "result.json"):
+            (study.folder.run(trial.name).path / name).symlink_to(own_study / "trials/0000" / name)
     assert api.report(own_study).stat().st_size < 15e6
     assert len(pd.read_parquet(own_study / "report/trials.parquet")) == 1000

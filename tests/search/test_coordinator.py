@@ -3,18 +3,22 @@
 import itertools
 import math
 import random
+import time
+from copy import deepcopy
 
 import optuna
 import pytest
-from studies import Quiet, drive, write_space
+from studies import Quiet, drive, read_study, write_space
 
-from sedstudy.api.planning import read_study
-from sedstudy.errors import InputError, Unfinished
-from sedstudy.files import read_json
+from sedstudy.errors import Unfinished
 from sedstudy.search import pareto, sampling
 from sedstudy.search.coordinator import Coordinator
-from sedstudy.search.jobs import Failure, Run
-from sedstudy.search.journal import read_trials
+from sedstudy.search.optuna_trials import state_of
+from sedstudy.search.phase import Moment
+from sedstudy.search.scheduler import Scheduler
+from sedstudy.store.ledger import Launch
+from sedstudy.store.outputs import Epoch
+from sedstudy.store.runs import Failure
 from sedstudy.store.study_folder import StudyFolder
 
 AXES = {
@@ -36,31 +40,42 @@ def curve(job):
     lean = {"mean": 0.3, "max": 0.7, "auto": 0.4}[settings["pooling.type"]]
     for epoch in range(1, settings["train.epochs"] + 1):
         level = quality * epoch / settings["train.epochs"]
-        if epoch == settings["train.epochs"]:
-            job.writer.write_json("result.json", {})
-        yield {"epoch": epoch, "metrics": {"psds1": level * lean, "psds2": level * (1 - lean)}}
+        yield Epoch(epoch, {}, {}, {"psds1": level * lean, "psds2": level * (1 - lean)})
 
 
 @pytest.fixture
-def launch(tmp_path):
+def launch(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.fsync", lambda _: None)
+
     def run(
         parameters=AXES,
         behaviour=curve,
         parallel=2,
         stop_after=None,
         folder="study",
-        clock=None,
+        clock=time.monotonic,
         **keys,
     ):
         file, space = read_study(write_space(tmp_path, parameters, **keys), ())
-        (tmp_path / folder).mkdir(exist_ok=True)
+        store = StudyFolder(tmp_path / folder)
+        store.path.mkdir(exist_ok=True)
+        scheduler = Scheduler(space, file.spec, "data")
         coordinator = Coordinator(
-            StudyFolder(tmp_path / folder), space, file.study, Quiet(), *([clock] if clock else [])
+            store, store.read_ledger(), scheduler, Launch("now"), Quiet(), clock
         )
-        drive(coordinator, behaviour, parallel, stop_after)
-        return read_trials(tmp_path / folder / "optuna.journal")
+        if drive(coordinator, behaviour, parallel, stop_after):
+            coordinator.end()
+        return store.read_ledger().trials
 
     return run
+
+
+def outcomes(trials):
+    return [(trial.state, trial.settings, trial.rungs, trial.metrics) for trial in trials]
+
+
+def plan_in(folder):
+    return StudyFolder(folder).read_ledger().confirmation
 
 
 def optuna_study(folder):
@@ -91,7 +106,7 @@ def test_every_sampler_fills_the_budget_with_different_trials(launch, tmp_path, 
     assert {trial.state for trial in trials} == {"complete", "pruned"}
     assert (trials[0].is_baseline, trials[0].state) == (True, "complete")
     complete = [
-        (trial.number, trial.metrics["psds1"], trial.metrics["psds2"])
+        (trial.trial, trial.metrics["psds1"], trial.metrics["psds2"])
         for trial in trials
         if trial.state == "complete"
     ]
@@ -109,8 +124,8 @@ def test_every_sampler_fills_the_budget_with_different_trials(launch, tmp_path, 
 def test_a_slow_starter_that_ends_best_is_kept_unless_caution_is_off(launch, parallel):
     def crossing(job):
         for record in curve(job):
-            if record["epoch"] < 8:
-                record["metrics"] = {name: 1 - value for name, value in record["metrics"].items()}
+            if record.epoch < 8:
+                record.metrics = {name: 1 - value for name, value in record.metrics.items()}
             yield record
 
     keys = {
@@ -141,7 +156,7 @@ def test_adaptive_samplers_learn_to_avoid_what_diverges(launch, sampler):
         behaviour=diverging, sampler={"type": sampler}, budget={"trials": 72}, pruning=None
     )
     assert sum(trial.state == "failed" for trial in trials[24:]) < 48 / 3 * 0.7
-    assert all(trial.frozen.state.name == "PRUNED" for trial in trials if trial.state == "failed")
+    assert all(state_of(trial).name == "PRUNED" for trial in trials if trial.state == "failed")
 
 
 def test_in_a_long_study_tpe_learns_from_the_latest_trials_and_the_best_before_them(
@@ -194,17 +209,13 @@ def test_stopping_at_any_moment_changes_nothing(launch, tmp_path):
     undisturbed, generator = launch(folder="undisturbed", **keys), random.Random(0)
     for _ in range(12):
         launch(stop_after=generator.randint(1, 14), **keys)
-    assert [(trial.state, trial.attributes) for trial in launch(**keys)] == [
-        (trial.state, trial.attributes) for trial in undisturbed
-    ]
-    assert read_json(tmp_path / "study/confirm/plan.json") == read_json(
-        tmp_path / "undisturbed/confirm/plan.json"
-    )
+    assert outcomes(launch(**keys)) == outcomes(undisturbed)
+    assert plan_in(tmp_path / "study") == plan_in(tmp_path / "undisturbed")
 
 
 def test_a_raised_budget_extends_the_study(launch):
     first, extended = launch(budget={"trials": 6}), launch(budget={"trials": 9})
-    assert [trial.attributes for trial in extended[:6]] == [trial.attributes for trial in first]
+    assert extended[:6] == first
     assert len({str(trial.chosen) for trial in extended}) == 9
 
 
@@ -237,18 +248,27 @@ def test_a_torn_journal_and_a_stale_lock_lose_nothing(launch, tmp_path, cut):
     whole, journal = launch(**keys), tmp_path / "study/optuna.journal"
     journal.write_bytes(journal.read_bytes()[:-cut])
     (tmp_path / "study/optuna.journal.lock").symlink_to("/moved/away")
-    assert [(trial.state, trial.attributes) for trial in launch(**keys)] == [
-        (trial.state, trial.attributes) for trial in whole
-    ]
+    assert outcomes(launch(**keys)) == outcomes(whole)
+    assert len(optuna_study(tmp_path / "study").trials) == 8
 
 
-def test_a_journal_that_is_damaged_in_its_middle_is_left_alone(launch, tmp_path):
+def test_a_journal_that_is_damaged_in_its_middle_is_kept_aside_and_written_anew(launch, tmp_path):
     launch(budget={"trials": 3})
     journal = tmp_path / "study/optuna.journal"
     journal.write_bytes(damaged := journal.read_bytes().replace(b"op_code", b'"', 3))
-    with pytest.raises(InputError, match="damaged"):
-        launch(budget={"trials": 3})
-    assert journal.read_bytes() == damaged
+    launch(budget={"trials": 3})
+    assert len(optuna_study(journal.parent).trials) == 3
+    assert [path.read_bytes() for path in journal.parent.glob("*.replaced-*")] == [damaged]
+
+
+def test_asking_the_scheduler_changes_nothing(launch, tmp_path):
+    launch(budget={"trials": 12})
+    file, space = read_study(write_space(tmp_path, AXES, budget={"trials": 13}))
+    scheduler = Scheduler(space, file.spec, "data")
+    ledger = StudyFolder(tmp_path / "study").read_ledger()
+    before = deepcopy(ledger)
+    first, again = (scheduler.decide(Moment(ledger, launch=1)) for _ in range(2))
+    assert (first.trial, first, ledger) == (12, again, before)
 
 
 def test_a_crash_costs_one_trial(launch, tmp_path):
@@ -260,7 +280,7 @@ def test_a_crash_costs_one_trial(launch, tmp_path):
         ),
         budget={"trials": 5},
     )
-    assert [trial.number for trial in trials if trial.state == "failed"] == [2]
+    assert [trial.trial for trial in trials if trial.state == "failed"] == [2]
     assert "the trace" in (tmp_path / "study/trials/0002/error.txt").read_text()
 
 
@@ -270,7 +290,7 @@ def test_failure_after_failure_stops_the_launch_and_the_next_launch_repeats_them
         launch(FINITE, lambda job: iter([Failure("crashed", "no driver")]), **keys)
     trials = launch(FINITE, **keys)
     assert len({str(trial.chosen) for trial in trials if trial.state != "failed"}) == 6
-    assert [trial.state for trial in trials if trial.is_baseline] == ["failed", "complete"]
+    assert [trial.state for trial in trials if trial.is_baseline] == ["complete"]
     assert len(launch(FINITE, **keys)) == len(trials)
 
 
@@ -312,11 +332,11 @@ def test_confirmation_gives_the_finalists_and_the_baseline_the_same_fresh_seeds(
             confirm={"top": 2, "seeds": seeds},
         )
     finalists, confirming = (
-        read_json(tmp_path / "study/confirm/plan.json")["finalists"],
-        [job for job in jobs if job.run.seed is not None],
+        plan_in(tmp_path / "study").finalists,
+        [job for job in jobs if job.run.purpose == "confirmation"],
     )
     assert sorted(job.run for job in confirming) == sorted(
-        Run(trial, seed) for trial in (0, *finalists) for seed in (8, 9, 10)
+        (trial, seed, "confirmation") for trial in (0, *finalists) for seed in (8, 9, 10)
     )
     assert all(
         job.settings == jobs[job.run.trial].settings | {"train.seed": job.run.seed}
@@ -332,7 +352,7 @@ def test_a_trial_that_the_machine_failed_goes_on_from_its_checkpoint_at_the_next
     inherited = []
 
     def fails_late(job):
-        job.writer.write("checkpoint-000005.pt", str(job.run.trial))
+        job.writer.save_checkpoint(5, str(job.run.trial).encode())
         return iter([Failure(kind, "")]) if job.run.trial in failing else curve(job)
 
     def resumes(job):
@@ -343,4 +363,5 @@ def test_a_trial_that_the_machine_failed_goes_on_from_its_checkpoint_at_the_next
     assert [trial.state for trial in launch(behaviour=resumes, budget={"trials": 3})].count(
         "complete"
     ) == 3
+    assert {trial.state.name for trial in optuna_study(tmp_path / "study").trials} == {"COMPLETE"}
     assert set(inherited) == failing and not list(tmp_path.rglob("checkpoint-*"))

@@ -4,13 +4,18 @@ import json
 from unittest import mock
 
 from sedstudy import api
-from sedstudy.api import launching
-from sedstudy.api.planning import make_plan, read_study
+from sedstudy.api import reading
+from sedstudy.config.space_file import load_space_file
 from sedstudy.metrics.names import METRICS
 from sedstudy.progress import Progress
-from sedstudy.search.jobs import Failure
-from sedstudy.store.run_folder import HISTORY, RESULT, RunFolder
-from sedstudy.training.trial import Diverged, run_trial
+from sedstudy.store.outputs import Decoding, Epoch, RunResult
+from sedstudy.store.run_folder import RunFolder
+from sedstudy.store.runs import Failure
+from sedstudy.study import launching
+from sedstudy.study.checking import make_plan
+from sedstudy.study.planning import space_of
+from sedstudy.training.base import Diverged
+from sedstudy.training.trial import run_trial
 
 TINY = {
     "features.sample_rate": 8000,
@@ -47,6 +52,11 @@ def write_space(folder, parameters=None, **rest):
     return path
 
 
+def read_study(space, overrides=()):
+    file = load_space_file(space, overrides)
+    return file, space_of(file)
+
+
 def plan_for(space, data, overrides=()):
     return make_plan(*read_study(space, overrides), data, Quiet())
 
@@ -56,34 +66,29 @@ def train(settings, data, folder):
 
 
 def drive(coordinator, run, parallel=2, stop_after=None):
-    """Stands in for Ray: takes an epoch from each running job in turn. `run(job)` yields records or a Failure."""
-    coordinator.begin(
-        {
-            "started": "now",
-            "parallel": parallel,
-            "cpus": 1,
-            "gpus": 0,
-            "versions": {},
-            "plugins": {},
-        }
-    )
+    """Stands in for Ray: takes an epoch from each running job in turn.
+
+    `run(job)` yields epochs or a Failure. Returns whether the study ran to its end.
+    """
+    coordinator.launch.parallel = parallel
+    coordinator.begin()
     running, epochs = [], 0
     while epochs != stop_after:
         while len(running) < parallel and (job := coordinator.next_job()):
             running.append((job, run(job)))
         if not running:
-            coordinator.end()
-            return
-        job, records = running.pop(0)
+            return True
+        job, outcomes = running.pop(0)
         epochs += 1
-        outcome = next(records)
+        outcome = next(outcomes)
         if isinstance(outcome, Failure):
             coordinator.on_failure(job, outcome)
         elif coordinator.on_epoch(job, outcome):
-            running.append((job, records))
+            running.append((job, outcomes))
+    return False
 
 
-def launch_here(space, data, out, overrides=(), report=True):
+def launch_here(space, data, out, overrides=(), report=True, parallel=2, **more):
     """`launch` with real training, and `drive` in place of Ray."""
 
     def run_without_ray(coordinator, plan, trial_data, address, progress):
@@ -93,44 +98,63 @@ def launch_here(space, data, out, overrides=(), report=True):
             except Exception as error:
                 yield Failure("diverged" if isinstance(error, Diverged) else "crashed", str(error))
 
-        drive(coordinator, run)
+        drive(coordinator, run, parallel)
 
-    return _launch_with(run_without_ray, space, data, out, overrides, report)
+    return _launch_with(run_without_ray, space, data, out, overrides, report, **more)
+
+
+def made_up_result(metrics):
+    return RunResult(
+        sizes={},
+        embedding_origin=None,
+        annotators=None,
+        parameters=0,
+        steps_per_epoch=1,
+        device="CPU",
+        precision="fp32",
+        metrics=metrics,
+        without_post_processing={},
+        per_class={},
+        curves={},
+        decoding=Decoding([], []),
+    )
 
 
 def launch_scripted(space, data, out, score, overrides=(), report=False):
-    """`launch`, one trial at a time and 10 s an epoch. `score(job, epoch)` is both PSDS, a pair, or a Failure."""
+    """`launch`, one trial at a time and 10 s an epoch.
+
+    `score(job, epoch)` is both PSDS values, a pair of them, or a Failure.
+    """
 
     def run(job):
-        history = [
-            record
-            for path in job.writer.folder.checkpoints()
-            for record in json.loads(path.read_text())
-        ]
-        job.writer.write_json(HISTORY, history)
+        history = job.writer.folder.history()
         yield from history[:]
         for epoch in range(len(history) + 1, job.settings["train.epochs"] + 1):
             if isinstance(outcome := score(job, epoch), Failure):
                 yield outcome
             first, second = outcome if isinstance(outcome, tuple) else (outcome, outcome)
             metrics = dict.fromkeys(METRICS, first) | {"psds2": second}
-            history.append(
-                {"epoch": epoch, "losses": {}, "seconds": {"train": 10.0}, "metrics": metrics}
-            )
-            for name in (HISTORY, "checkpoint-000001.pt"):
-                job.writer.write_json(name, history)
+            history.append(Epoch(epoch, {}, {"train": 10.0}, metrics))
+            job.writer.save_history(history)
             if epoch == job.settings["train.epochs"]:
-                job.writer.write_json(RESULT, {"metrics": metrics})
+                job.writer.save_result(made_up_result(metrics))
             yield history[-1]
 
-    return _launch_with(
-        lambda coordinator, *_: drive(coordinator, run, 1), space, data, out, overrides, report
-    )
+    def runner(coordinator, *_):
+        drive(coordinator, run, 1)
+
+    return _launch_with(runner, space, data, out, overrides, report)
 
 
-def _launch_with(runner, space, data, out, overrides, report):
+def _launch_with(runner, space, data, out, overrides, report, **more):
     with (
-        mock.patch.object(launching, "_run", runner),
-        mock.patch.object(launching, "report", launching.report if report else mock.Mock()),
+        mock.patch.object(launching, "run_on_ray", runner),
+        mock.patch.object(reading, "report", reading.report if report else mock.Mock()),
     ):
-        return api.launch(space, data, out, overrides, progress=Quiet())
+        return api.launch(space, data, out, overrides, progress=Quiet(), **more)
+
+
+def contents(folder):
+    """Every file's bytes, but for the lock's."""
+    files = [path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"]
+    return {path: path.read_bytes() for path in files}

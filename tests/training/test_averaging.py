@@ -49,16 +49,16 @@ def test_the_average_is_what_is_scored_and_stored_and_training_is_unchanged(tmp_
             write_space(tmp_path, {"eval.model": model, "train.steps_per_epoch": 10}), corpus
         )
         settings, data = plan.space.baseline.settings, plan.trial_data(Quiet())
-        losses[model] = [record["losses"] for record in train(settings, data, tmp_path / model)]
+        losses[model] = [record.losses for record in train(settings, data, tmp_path / model)]
     student, average = RunFolder(tmp_path / "student"), RunFolder(tmp_path / "average")
     assert losses["student"] == losses["average"]
-    assert not np.allclose(student.arrays()["raw"], average.arrays()["raw"], atol=1e-4)
+    assert not np.allclose(student.validation_output().raw, average.validation_output().raw, atol=1e-4)
 
-    stored, (inputs,) = Detector(settings, Sizes(**average.result()["sizes"])), data.inputs.values()
+    stored, (inputs,) = Detector(settings, Sizes(**average.result().sizes)), data.inputs.values()
     stored.load_state_dict(safetensors.torch.load_file(average.path / WEIGHTS))
     recordings = [inputs[clip] for clip in data.dataset.parts["validation"]]
     raw = score_recordings(stored, Framing.of(settings, stored.network.time_pool), recordings)
-    np.testing.assert_allclose(raw.scores.values, average.arrays()["raw"], atol=1e-6)
+    np.testing.assert_allclose(raw.scores.values, average.validation_output().raw, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,11 @@ from sedstudy.models.base import Sizes
 from sedstudy.models.batch import EXACT, Batch
 from sedstudy.store.run_folder import WEIGHTS, RunFolder, Superseded
 from sedstudy.training import feeding
+from sedstudy.training.base import Diverged
 from sedstudy.training.batches import Batches
 from sedstudy.training.options import OptimizerOptions
 from sedstudy.training.step import MeanTeacher, schedule_at
-from sedstudy.training.trial import Diverged, run_trial
+from sedstudy.training.trial import run_trial
 
 CPU = torch.device("cpu")
 EVERYTHING = {
@@ -50,8 +51,8 @@ def test_a_tiny_network_learns_the_task(tmp_path, corpus):
         ),
         tmp_path / "run",
     )
-    assert records[-1]["losses"]["strong"] < 0.6 * records[0]["losses"]["strong"]
-    assert records[-1]["metrics"]["segment_f1_micro"] > 0.4
+    assert records[-1].losses["strong"] < 0.6 * records[0].losses["strong"]
+    assert records[-1].metrics["segment_f1_micro"] > 0.4
 
 
 @pytest.mark.parametrize(
@@ -71,9 +72,9 @@ def test_a_resumed_run_ends_bit_for_bit_as_an_undisturbed_one(tmp_path, corpus, 
     for path in folder.checkpoints()[:damaged]:
         path.write_bytes(path.read_bytes()[:900] + b"damage" + path.read_bytes()[906:])
     resumed = train(settings, data, folder.path)
-    assert [record["epoch"] for record in resumed] == [[3, 4], [2, 3, 4], [1, 2, 3, 4]][damaged]
-    assert [record["losses"] for record in folder.history()] == [
-        record["losses"] for record in undisturbed
+    assert [record.epoch for record in resumed] == [[3, 4], [2, 3, 4], [1, 2, 3, 4]][damaged]
+    assert [record.losses for record in folder.history()] == [
+        record.losses for record in undisturbed
     ]
     assert (folder.path / WEIGHTS).read_bytes() == (tmp_path / "undisturbed" / WEIGHTS).read_bytes()
     assert train(settings, data, folder.path) == resumed[-1:]
@@ -110,8 +111,8 @@ def test_options_outside_the_shipped_axes_act_too(tmp_path, corpus, parameters):
     for name, chosen in (("with", parameters), ("without", dict(list(parameters.items())[1:]))):
         train(*prepared(tmp_path, corpus, chosen), tmp_path / name)
     assert not np.array_equal(
-        RunFolder(tmp_path / "with").scores().values,
-        RunFolder(tmp_path / "without").scores().values,
+        RunFolder(tmp_path / "with").validation_output().scores.values,
+        RunFolder(tmp_path / "without").validation_output().scores.values,
     )
 
 

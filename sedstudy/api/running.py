@@ -1,0 +1,121 @@
+"""The commands that check, train and test.
+
+In each, `space` is a space file or a shipped space's name, `data` is the dataset if the space
+names none, and `overrides` are what `--set` takes, as a mapping or as `KEY=VALUE` texts.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sedstudy.config.space_file import Overrides, load_space_file
+from sedstudy.errors import Interrupted, Unfinished
+from sedstudy.progress import Progress
+from sedstudy.store.run_folder import RunFolder
+from sedstudy.store.study_folder import StudyFolder
+from sedstudy.study.checking import check_one_plugin, check_study
+
+if TYPE_CHECKING:
+    from sedstudy.analysis.study import Study
+
+
+def check(
+    space: str | Path,
+    data: str | Path | None = None,
+    overrides: Overrides = (),
+    address: str | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Checks a space and its data as a launch would, and returns a summary. Nothing trains.
+
+    With `address`, the resources are left for the launch to check against that cluster.
+    """
+    file = load_space_file(space, overrides)
+    return check_study(file, data, address is not None, progress or Progress())
+
+
+def check_plugin(key: str, name: str, options: Mapping[str, Any] | None = None) -> None:
+    """Runs the contract tests of one class.
+
+    For example: `check_plugin("pooling.type", "my_lab:TopK", {"pooling.k": 3})`.
+    """
+    check_one_plugin(key, name, options or {})
+
+
+def launch(
+    space: str | Path,
+    data: str | Path | None = None,
+    out: str | Path | None = None,
+    overrides: Overrides = (),
+    address: str | None = None,
+    progress: Progress | None = None,
+    harmless_edit: bool = False,
+) -> "Study":
+    """Runs a study in the folder `out`, writes its report, and returns it.
+
+    The same call again resumes the study, or extends it if its budget has grown. `address` is the
+    head of a running Ray cluster. `harmless_edit` states that edits of the plug-ins since the last
+    launch change no result.
+    """
+    from sedstudy.api import reading
+    from sedstudy.study import launching
+
+    progress = progress or Progress()
+    file = load_space_file(space, overrides)
+    folder = StudyFolder.at(out or Path("studies", file.path.stem))
+    try:
+        launching.run_study(folder, file, data, address, harmless_edit, progress)
+    except Interrupted:
+        raise
+    except Unfinished:
+        try:
+            reading.report(folder.path, progress)
+        except OSError as error:
+            # A disk that stopped the launch should not hide the reason behind a second error.
+            progress.note(f"The report could not be written: {error.strerror}.")
+        raise
+    reading.report(folder.path, progress)
+    study = reading.load_study(folder.path)
+    launching.check_outcome(study)
+    return study
+
+
+def train(
+    space: str | Path,
+    data: str | Path | None = None,
+    out: str | Path | None = None,
+    overrides: Overrides = (),
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Trains the space's baseline in this process, and returns its result.
+
+    The same call again resumes the run.
+    """
+    from sedstudy.study.single_run import train_alone
+
+    file = load_space_file(space, overrides)
+    path = StudyFolder.at(out or Path("studies", f"{file.path.stem}-train")).path
+    result, coverage = train_alone(RunFolder(path), file, data, progress or Progress())
+    return {
+        "folder": str(path),
+        "coverage": {"validation": vars(coverage)},
+        **dataclasses.asdict(result),
+    }
+
+
+def test(
+    folder: str | Path, data: str | Path | None = None, progress: Progress | None = None
+) -> dict[str, Any]:
+    """Freezes a finished study's shortlist, scores it on the test split, and returns the scores.
+
+    A shortlist that was scored before gets its stored result. `data` is for a dataset that moved.
+    """
+    from sedstudy.analysis.held_out import describe_use
+    from sedstudy.api import reading
+    from sedstudy.study.final_scoring import score_test_split
+
+    number = score_test_split(StudyFolder.open(folder), data, progress or Progress())
+    reading.report(folder, progress)
+    study = reading.load_study(folder)
+    return describe_use(study, study.test_uses[number - 1])

@@ -1,0 +1,1 @@
+"""Frame scores in; post-processing, thresholds and metrics out. It needs no torch."""

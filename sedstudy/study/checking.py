@@ -1,0 +1,188 @@
+"""Checks that a space and its data can be trained together."""
+
+import dataclasses
+import itertools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sedstudy.config.space import MAX_CELLS, Space
+from sedstudy.config.space_file import SpaceFile
+from sedstudy.data.band import refuse_events_above
+from sedstudy.data.dataset import Finding
+from sedstudy.data.loading import StoredChoice, check_votes
+from sedstudy.data.summary import summarise
+from sedstudy.errors import InputError, count, suggestion
+from sedstudy.execution.resources import Node, plan_share, this_machine
+from sedstudy.features.embeddings import ARRAYS, NONE, Encoder
+from sedstudy.features.inputs import check_arrays
+from sedstudy.metrics.events import ticks
+from sedstudy.models.base import Sizes
+from sedstudy.options import Settings, Slot, is_plugin
+from sedstudy.progress import Progress
+from sedstudy.scoring.postprocessing import POST
+from sedstudy.study.planning import Plan, join_data, space_of
+from sedstudy.training.catalogue import CATALOGUE, situation_of
+from sedstudy.training.contracts import check_contract
+
+_LOSS_WEIGHTS = ("loss.strong.weight", "loss.weak.weight", "loss.weak.from_strong")
+
+
+def make_plan(
+    file: SpaceFile,
+    space: Space,
+    data: str | Path | None,
+    progress: Progress,
+    stored: StoredChoice | None = None,
+) -> Plan:
+    """Joins a space to its data, and runs every check that needs both.
+
+    Raises:
+        InputError: If some trial could not be trained or scored.
+    """
+    plan = join_data(file, space, data, progress, stored)
+    if stored is None:
+        # A study that has begun goes on as it is.
+        _check_something_is_learned(plan)
+        tops = [mel.max_hz or mel.sample_rate / 2 for mel, _ in plan.input_options()]
+        refuse_events_above(plan.dataset, max(tops))
+    if ARRAYS in plan.values_of("embeddings.source"):
+        check_arrays(clip for clips in plan.dataset.parts.values() for clip in clips)
+    for slot in CATALOGUE.slots:
+        _check_plugins(plan, slot)
+    _check_annotators(plan)
+    _check_cross_validation(plan)
+    _note_long_weak_clips(plan)
+    return plan
+
+
+def check_study(
+    file: SpaceFile, data: str | Path | None, on_cluster: bool, progress: Progress
+) -> dict[str, Any]:
+    """Runs all that a launch checks, and summarises the data, the space and the resources."""
+    space = space_of(file)
+    share = None if on_cluster else plan_share(file.spec.resources, [local_machine()])
+    plan = make_plan(file, space, data, progress)
+    check_budget(plan)
+    for embedding in {embedding for _, embedding in plan.input_options()}:
+        if embedding.source not in (NONE, ARRAYS):
+            Encoder(embedding)
+    return {
+        "data": dataclasses.asdict(summarise(plan.dataset)),
+        "space": dataclasses.asdict(plan.space.summary(plan.spec)),
+        "resources": share and vars(share),
+        "notes": plan.notes,
+    }
+
+
+def local_machine() -> Node:
+    """Describes this machine, with the cards that torch can use."""
+    return this_machine(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+
+
+def check_budget(plan: Plan) -> None:
+    """Checks that the search has an end.
+
+    Raises:
+        InputError: If it has none, or is a grid past the limit.
+    """
+    spec = plan.spec
+    if spec.sampler.type == "grid":
+        if plan.space.cells() is None:
+            message = (
+                f"the grid has more than the limit of {MAX_CELLS:,} cells. Use another sampler."
+            )
+            raise plan.file.document.error(("sampler",), message)
+    elif plan.space.axes and not (spec.budget.trials or spec.budget.hours):
+        message = "the search needs a budget, such as 'budget: {trials: 24}'."
+        raise plan.file.document.error(("budget",), message)
+
+
+def check_one_plugin(key: str, name: str, options: Mapping[str, Any]) -> None:
+    """Runs the contract tests of one class, with the given options.
+
+    Raises:
+        InputError: If it breaks its contract.
+    """
+    slots = {slot.key: slot for slot in CATALOGUE.slots}
+    if key not in slots:
+        raise InputError(f"'{key}' takes no plug-in. {suggestion(key, slots)}")
+    settings = CATALOGUE.checked({key: name, **options})
+    check_contract(slots[key], settings, contract_sizes(settings))
+
+
+def contract_sizes(settings: Settings, classes: int = 3, annotators: int = 2) -> Sizes:
+    """Makes the small sizes that contracts are tested at."""
+    embedding = 0 if settings["embeddings.source"] == NONE else 8
+    return Sizes(classes, settings["features.mels"], max(annotators, 1), embedding, hidden=8)
+
+
+def _check_something_is_learned(plan: Plan) -> None:
+    """Tries the baseline, and every mixture of loss weights that a trial can have."""
+    space = plan.space
+    for chosen in (space.baseline_choices, *space.combinations_of(_LOSS_WEIGHTS)):
+        situation = situation_of(space.catalogue.complete(space.fixed | chosen), plan.dataset)
+        if not (situation.strong_loss_acts or situation.weak_loss_acts):
+            weights = [f"{name} {chosen[name]}" for name in _LOSS_WEIGHTS if name in chosen]
+            where = f" in the trial with {' and '.join(weights)}" if weights else ""
+            advice = " Leave that trial out with a 'when'." if weights else ""
+            raise InputError(
+                f"{plan.file.path}: no loss on labels has any weight with this data{where}, "
+                f"so nothing would be learned.{advice}"
+            )
+
+
+def _check_plugins(plan: Plan, slot: Slot) -> None:
+    """Tests each plug-in, with each of its searched options at each of its values or ends."""
+    space = plan.space
+    variants: list[dict[str, Any]] = [{}]
+    for axis in space.axes:
+        if axis.name.startswith(f"{slot.prefix}."):
+            variants += [{axis.name: value} for value in axis.examples]
+    tested: list[dict[str, Any]] = []
+    for name, variant in itertools.product(filter(is_plugin, plan.values_of(slot.key)), variants):
+        settings = space.catalogue.complete(space.fixed | variant | {slot.key: name})
+        if settings not in tested:
+            tested.append(settings)
+            dataset = plan.dataset
+            sizes = contract_sizes(settings, len(dataset.classes), len(dataset.annotators))
+            check_contract(slot, settings, sizes)
+
+
+def _check_annotators(plan: Plan) -> None:
+    dataset = plan.dataset
+    by_majority = plan.space.baseline.settings["eval.annotators"] == "majority"
+    if dataset.has_annotators("validation") or dataset.has_annotators("test"):
+        against = "their majority" if by_majority else "each annotator in turn"
+        plan.notes.append(
+            "The scored clips have several annotators. "
+            f"Scores are against {against} (eval.annotators)."
+        )
+    if by_majority:
+        check_votes(dataset)
+
+
+def _check_cross_validation(plan: Plan) -> None:
+    if len({clip.digest for clip in plan.dataset.parts["validation"]}) > 1:
+        return
+    for kind in plan.values_of(POST.key):
+        settings = plan.space.catalogue.complete(plan.space.fixed | {POST.key: kind})
+        if len(POST.build(settings, 0.1).choices()) > 1:
+            raise InputError(
+                f"post.type {kind} is chosen on some validation recordings and scored on the "
+                f"others, but {plan.dataset.origin} has only one. Cut it into parts, or use "
+                "post.type median."
+            )
+
+
+def _note_long_weak_clips(plan: Plan) -> None:
+    dataset = plan.dataset
+    limit = ticks(1.5 * min(plan.values_of("train.clip_seconds")))
+    if long := [clip.name for clip in dataset.parts["weak"] if clip.duration >= limit]:
+        message = (
+            f"{count(len(long), 'weak clip')} longer than train.clip_seconds, whose every window "
+            "gets the whole clip's tags"
+        )
+        dataset.findings.append(Finding("long_weak", str(dataset.origin), message, long))

@@ -1,0 +1,159 @@
+"""Freezes the shortlist, then scores the test split. Nothing else reads that split's features."""
+
+from pathlib import Path
+
+from sedstudy.analysis.held_out import shortlisted_runs
+from sedstudy.analysis.study import Study
+from sedstudy.data.dataset import Dataset
+from sedstudy.data.loading import load_dataset
+from sedstudy.data.summary import summarise
+from sedstudy.errors import InputError
+from sedstudy.features.embeddings import ARRAYS, NONE, is_accepted_origin
+from sedstudy.features.inputs import Inputs, input_options, prepare_inputs
+from sedstudy.inference.forward import score_recordings
+from sedstudy.inference.framing import Framing
+from sedstudy.inference.model import load_detector
+from sedstudy.options import allow_imports_from
+from sedstudy.progress import Progress
+from sedstudy.scoring.scorer import Scorer
+from sedstudy.store import locking
+from sedstudy.store.held_out import FrozenRun, Shortlist, TestedRun
+from sedstudy.store.runs import RunRecord
+from sedstudy.store.study_folder import StudyFolder
+from sedstudy.study import identity, plugin_versions
+from sedstudy.training.catalogue import CATALOGUE
+from sedstudy.training.hardware import best_device
+
+
+def score_test_split(folder: StudyFolder, data: str | Path | None, progress: Progress) -> int:
+    """Scores the study's shortlist, unless that has been done, and returns the use's number.
+
+    Raises:
+        InputError: If the study is unfinished, or its data, encoder or plug-ins have changed.
+    """
+    with locking.exclusive(folder.path):
+        study = Study(folder)
+        runs = _finished_shortlist(study)
+        frozen = [_freeze(study, run) for run in runs]
+        use = next((use for use in study.test_uses if _same(use.shortlist.runs, frozen)), None)
+        if use and use.results:
+            progress.note("This shortlist has been scored before, so this is the stored result.")
+            return use.number
+
+        _check_plugins(study, runs)
+        dataset = _test_data(study, data, progress)
+        number = use.number if use else len(study.test_uses) + 1
+        if use is None:
+            shortlist = Shortlist(
+                frozen=identity.now(),
+                search_trials=len(study.records),
+                confirmation=study.ledger.confirmation if study.is_confirmed else None,
+                runs=frozen,
+                coverage=summarise(dataset).parts["test"].coverage,
+            )
+            folder.save_shortlist(number, shortlist)
+        if (uses := max(number, len(study.test_uses))) > 1:
+            progress.note(
+                "The study has changed since the test split was first scored. "
+                f"The report shows all {uses} uses."
+            )
+        folder.save_test_results(number, _score_all(study, runs, frozen, dataset, progress))
+        return number
+
+
+def _finished_shortlist(study: Study) -> list[RunRecord]:
+    if not study.front_numbers:
+        raise InputError(f"{study.folder.path} has no complete trial to test.")
+    if study.state != "finished" or (study.manifest.confirm and not study.is_confirmed):
+        raise InputError(
+            f"{study.folder.path} is unfinished, and the test split is for the final shortlist. "
+            "Launch it again to finish it, with a lower budget or --set confirm=null if need be."
+        )
+    return shortlisted_runs(study)
+
+
+def _freeze(study: Study, run: RunRecord) -> FrozenRun:
+    stored = study.folder.run(run.name)
+    seed = None if run.purpose == "search" else run.seed
+    return FrozenRun(run.trial, seed, stored.weights_digest(), stored.result().decoding)
+
+
+def _same(first: list[FrozenRun], second: list[FrozenRun]) -> bool:
+    return len(first) == len(second) and all(run in second for run in first)
+
+
+def _check_plugins(study: Study, runs: list[RunRecord]) -> None:
+    if not any(CATALOGUE.plugins_in(run.settings) for run in runs):
+        return
+    allow_imports_from(Path(study.manifest.plugin_folder))
+    for run in runs:
+        # This imports them, with a clear error if that fails.
+        CATALOGUE.classes(run.settings)
+    plugin_versions.refuse_edits(
+        plugin_versions.stale_runs(runs, study.manifest.plugins),
+        "Undo the edit. If it changes no result, launch the study again with --harmless-edit.",
+    )
+
+
+def _test_data(study: Study, data: str | Path | None, progress: Progress) -> Dataset:
+    manifest = study.manifest
+    if "test" not in study.data.parts:
+        raise InputError(f"{study.folder.path}: the study's dataset has no test split.")
+    if data is None and not Path(manifest.data).exists():
+        raise InputError(
+            f"The study's data is no longer at {manifest.data}. Give its place with --data."
+        )
+    stored = identity.stored_choice(study.folder, manifest)
+    dataset = load_dataset(Path(data or manifest.data), progress, stored)
+    if changes := list(identity.data_changes(study.folder, manifest, dataset)):
+        raise InputError(f"{dataset.origin} is not the study's dataset: {'; '.join(changes)}.")
+    truth, _ = dataset.truth("test", manifest.space.option("eval.annotators"))
+    if not truth.present:
+        raise InputError(
+            f"{dataset.origin}: the test split's truth has no event, so nothing can be scored on it."
+        )
+    return dataset
+
+
+def _score_all(
+    study: Study,
+    runs: list[RunRecord],
+    frozen: list[FrozenRun],
+    dataset: Dataset,
+    progress: Progress,
+) -> list[TestedRun]:
+    inputs = {}
+    for options in dict.fromkeys(input_options(run.settings) for run in runs):
+        inputs[options] = prepare_inputs(options, [dataset.parts["test"]], progress)
+        source = options[1].source
+        accepted = study.manifest.embeddings.get(source, [])
+        origin = inputs[options].embedding_origin or ""
+        # The test clips have arrays of their own, so only an encoder can be compared.
+        if source not in (NONE, ARRAYS) and not is_accepted_origin(origin, accepted):
+            raise InputError(
+                f"The encoder '{source}' has other weights than the study was trained with."
+            )
+    results = []
+    with progress.task("Scoring the test split", len(runs)) as advance:
+        for run, entry in zip(runs, frozen, strict=True):
+            results.append(_score(study, run, entry, dataset, inputs[input_options(run.settings)]))
+            advance(1)
+    return results
+
+
+def _score(
+    study: Study, run: RunRecord, entry: FrozenRun, dataset: Dataset, inputs: Inputs
+) -> TestedRun:
+    stored = study.folder.run(run.name)
+    detector = load_detector(run.settings, stored.result().sizes, stored.weights, best_device())
+    framing = Framing.of(run.settings, detector.network.time_pool)
+    raw = score_recordings(detector, framing, [inputs[clip] for clip in dataset.parts["test"]])
+    scorer = Scorer(dataset, "test", run.settings, raw.scores.frames, framing.frame_seconds)
+    evaluation = scorer.with_frozen(raw, entry.decoding).evaluation
+    return TestedRun(
+        trial=entry.trial,
+        seed=entry.seed,
+        metrics=evaluation.metrics,
+        without_post_processing=scorer.unprocessed(raw),
+        per_class=evaluation.per_class,
+    )

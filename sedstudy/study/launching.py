@@ -1,0 +1,179 @@
+"""Creates or resumes a study, and runs whatever it has left to run."""
+
+import dataclasses
+from pathlib import Path
+
+from sedstudy.analysis.status import status_of
+from sedstudy.analysis.study import Study
+from sedstudy.cache import cache_root
+from sedstudy.config.space_file import SpaceFile
+from sedstudy.errors import Unfinished
+from sedstudy.execution import cluster
+from sedstudy.execution.resources import plan_share
+from sedstudy.progress import Progress
+from sedstudy.search.coordinator import Coordinator
+from sedstudy.search.scheduler import Scheduler
+from sedstudy.store import locking
+from sedstudy.store.ledger import Launch, Ledger
+from sedstudy.store.manifest import Manifest
+from sedstudy.store.runs import RunRecord
+from sedstudy.store.study_folder import StudyFolder
+from sedstudy.study import identity, plugin_versions
+from sedstudy.study.checking import check_budget, local_machine, make_plan
+from sedstudy.study.planning import Plan, space_of
+from sedstudy.training.trial_data import TrialData
+
+
+def run_study(
+    folder: StudyFolder,
+    file: SpaceFile,
+    data: str | Path | None,
+    address: str | None,
+    harmless_edit: bool,
+    progress: Progress,
+) -> None:
+    """Checks everything, caches the features, and runs the study's phases to their end.
+
+    Args:
+        folder: Holds the study, or is new or empty.
+        file: The space file.
+        data: The dataset, if it is not the one that the space file names.
+        address: A Ray cluster's head, or None to start Ray on this machine.
+        harmless_edit: The user's word that edits of the plug-ins change no result.
+        progress: Is told what happens.
+
+    Raises:
+        InputError: If anything is wrong before training starts. Nothing has changed then.
+        Unfinished: If the study stopped early.
+    """
+    plan = _plan(folder, file, data, address, progress)
+    with locking.exclusive(folder.path):
+        manifest, ledger, trial_data = _open_or_create(folder, plan, harmless_edit, progress)
+        scheduler = Scheduler(plan.space, plan.spec, manifest.data_fingerprint)
+        digests = plugin_versions.plugin_digests(plan.plugins)
+        launch = Launch(identity.now(), identity.versions(), digests)
+        coordinator = Coordinator(folder, ledger, scheduler, launch, progress)
+        if coordinator.next_run():
+            coordinator.begin()
+            run_on_ray(coordinator, plan, trial_data, address, progress)
+        else:
+            progress.note("Nothing is left to train. Raise the budget to extend the study.")
+        coordinator.end()
+
+
+def check_outcome(study: Study) -> None:
+    """Checks that a study which has nothing left to run has what it set out to get.
+
+    Raises:
+        Unfinished: If no trial is complete, or a run that the confirmation needs has failed.
+    """
+    failed = study.failed_runs
+    if not study.front_numbers:
+        raise _failed("No trial is complete", failed[-1])
+    needed = [run for run in failed if run.purpose != "search" and not run.is_settled]
+    if study.manifest.confirm and needed:
+        raise _failed("The confirmation is incomplete", needed[-1])
+
+
+def _failed(problem: str, run: RunRecord) -> Unfinished:
+    assert run.failure is not None
+    return Unfinished(f"{problem}. The last failure was {run.name}:\n{run.failure.text}")
+
+
+def _plan(
+    folder: StudyFolder,
+    file: SpaceFile,
+    data: str | Path | None,
+    address: str | None,
+    progress: Progress,
+) -> Plan:
+    manifest = folder.load()[0] if folder.has_study() else None
+    space = space_of(file, manifest.space if manifest else None)
+    if address is None:
+        plan_share(file.spec.resources, [local_machine()])
+    if manifest is None:
+        locking.refuse_other_contents(folder.path)
+    stored = identity.stored_choice(folder, manifest) if manifest else None
+    plan = make_plan(file, space, data, progress, stored)
+    check_budget(plan)
+    plan.announce(progress)
+    return plan
+
+
+def _open_or_create(
+    folder: StudyFolder, plan: Plan, harmless_edit: bool, progress: Progress
+) -> tuple[Manifest, Ledger, TrialData]:
+    if not folder.has_study():
+        trial_data = plan.trial_data(progress)
+        manifest = identity.create_study(folder, plan, trial_data)
+        folder.save_manifest(manifest)
+        return manifest, Ledger(), trial_data
+
+    manifest, ledger = folder.load()
+    identity.refuse_changes(folder, manifest, plan)
+    if harmless_edit:
+        digests = plugin_versions.plugin_digests(plan.plugins)
+        plugin_versions.accept_edits(ledger, digests, manifest.plugins)
+    stale = plugin_versions.stale_runs(ledger, manifest.plugins)
+    plugin_versions.refuse_edits(
+        stale,
+        "Undo the edit, or choose another --out. If it changes no result, add --harmless-edit.",
+    )
+    trial_data = plan.trial_data(progress)
+    identity.refuse_other_embeddings(folder, manifest, trial_data)
+
+    folder.upgrade(manifest, ledger)
+    manifest = identity.updated(manifest, plan)
+    folder.save_manifest(manifest)
+    for run in {run.name: run for runs in stale.values() for run in runs}.values():
+        if not run.superseded:
+            progress.note(f"A plug-in has been edited, so {run.name} starts again.")
+            run.rungs = {}
+            _start_afresh(folder, run)
+    for name, path in folder.missing_outputs(ledger).items():
+        progress.note(f"{path} is missing, so {name} is trained again.")
+        _start_afresh(folder, ledger[name])
+    return manifest, ledger, trial_data
+
+
+def _start_afresh(folder: StudyFolder, run: RunRecord) -> None:
+    folder.run(run.name).discard_progress()
+    run.state = "running"
+    run.metrics = {}
+    run.inherited_epochs = 0
+    folder.save_run(run)
+
+
+def run_on_ray(
+    coordinator: Coordinator, plan: Plan, data: TrialData, address: str | None, progress: Progress
+) -> None:
+    """Starts or joins Ray, checks its nodes, and runs the coordinator's jobs on it."""
+    folder = coordinator.folder
+    machine = local_machine()
+    home = "" if address else str(Path.home())
+    with cluster.ray_session(address, machine, progress) as scratch:
+        # Ray reads its environment on import, and the session has only now set that.
+        from sedstudy.execution import preflight, tuning
+        from sedstudy.execution.worker import Work
+
+        nodes = cluster.live_nodes() if address else [machine]
+        can_grow = address is not None and cluster.autoscales()
+        share = plan_share(plan.spec.resources, nodes, can_grow)
+        if address:
+            shared = {
+                "the study folder": folder.path,
+                "the feature cache (SEDSTUDY_CACHE)": cache_root(),
+            }
+            working = [node for node in nodes if node.cpus]
+            preflight.check_nodes(working, shared, plan.plugins, plan.plugin_folder, progress)
+        if can_grow and sum(map(share.fits_on, nodes)) < share.parallel:
+            progress.note(
+                "The cluster autoscales and is not large enough yet, so trials wait for the "
+                "nodes that it adds."
+            )
+        progress.note(f"Running trials in {folder.path}: {share}.")
+        progress.note(f"Prometheus metrics: {cluster.metrics_address()}")
+        coordinator.launch = dataclasses.replace(coordinator.launch, **vars(share))
+        coordinator.begin()
+        with progress.study(lambda: status_of(Study(folder))):
+            tuning.run_jobs(coordinator, Work(data, plan.plugin_folder, home), share, scratch)

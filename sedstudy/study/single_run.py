@@ -1,0 +1,99 @@
+"""Trains a space's baseline as one run in this process, without Ray or Optuna."""
+
+import dataclasses
+from pathlib import Path
+
+from sedstudy.config.space_file import SpaceFile
+from sedstudy.data.loading import StoredChoice
+from sedstudy.data.summary import Coverage, summarise
+from sedstudy.errors import InputError, Unfinished, some_of
+from sedstudy.files import digest_of
+from sedstudy.progress import Progress
+from sedstudy.search.pruning import rung_epochs
+from sedstudy.store import locking
+from sedstudy.store.manifest import FORMAT_VERSION, SingleRun
+from sedstudy.store.outputs import RunResult
+from sedstudy.store.run_folder import RunFolder
+from sedstudy.store.single_run import read_single_run, save_single_run
+from sedstudy.study import identity, plugin_versions
+from sedstudy.study.checking import make_plan
+from sedstudy.study.planning import Plan, space_of
+from sedstudy.training.base import Diverged
+from sedstudy.training.catalogue import CATALOGUE
+from sedstudy.training.hardware import keep_freed_pages
+from sedstudy.training.trial import describe_epoch, run_trial
+
+
+def train_alone(
+    folder: RunFolder, file: SpaceFile, data: str | Path | None, progress: Progress
+) -> tuple[RunResult, Coverage]:
+    """Trains the baseline into a folder, or goes on with the run that is there.
+
+    Returns:
+        The result, and how many of the listed validation clips it rests on.
+
+    Raises:
+        InputError: If the input is wrong, or the folder holds anything but this run.
+        Unfinished: If the run diverges.
+    """
+    space = space_of(file)
+    stored = read_single_run(folder.path)
+    if stored is None:
+        locking.refuse_other_contents(folder.path)
+    else:
+        # What the file leaves unsaid stays as the run began, whatever the defaults have become.
+        catalogue = CATALOGUE.with_defaults(stored.defaults, {})
+        space = dataclasses.replace(space, catalogue=catalogue)
+    choice = StoredChoice(stored.split, None) if stored else None
+    plan = make_plan(file, space, data, progress, choice)
+    plan.announce(progress)
+    run = _describe(plan)
+    settings = run.settings
+    with locking.exclusive(folder.path):
+        if stored and (changed := _differences(stored, run)):
+            raise InputError(
+                f"{folder.path} holds a run that differs in {some_of(changed)}. "
+                "Choose another --out."
+            )
+        trial_data = plan.trial_data(progress, baseline_only=True)
+        run = dataclasses.replace(run, embeddings=identity.origins_of(trial_data))
+        if stored and not identity.accepts_origins(stored.embeddings, run.embeddings):
+            raise InputError(
+                f"{folder.path} holds a run on other embeddings. Choose another --out."
+            )
+        save_single_run(folder.path, run)
+
+        keep_freed_pages()
+        shares = plan.spec.pruning.rungs if plan.spec.pruning else []
+        rungs = list(rung_epochs(shares, settings["train.epochs"]).values())
+        try:
+            for epoch in run_trial(settings, trial_data, folder.claim(settings), rungs):
+                progress.note(describe_epoch(epoch, settings, trial_data.objectives).capitalize())
+        except Diverged as error:
+            raise Unfinished(str(error)) from None
+        folder.close()
+    return folder.result(), summarise(plan.dataset).parts["validation"].coverage
+
+
+def _describe(plan: Plan) -> SingleRun:
+    settings = plan.space.baseline.settings
+    return SingleRun(
+        format_version=FORMAT_VERSION,
+        classes=plan.dataset.classes,
+        objectives=plan.spec.objectives,
+        data_fingerprint=digest_of(identity.clip_list(plan.dataset)),
+        settings=settings,
+        defaults=plan.space.catalogue.complete({}),
+        split=plan.dataset.split,
+        embeddings={},
+        plugins=plugin_versions.plugin_digests(CATALOGUE.plugins_in(settings)),
+    )
+
+
+def _differences(stored: SingleRun, given: SingleRun) -> list[str]:
+    changed = [name for name, value in stored.settings.items() if given.settings.get(name) != value]
+    for name in ("classes", "objectives", "data_fingerprint"):
+        if getattr(stored, name) != getattr(given, name):
+            changed.append(name)
+    edited = plugin_versions.edited_modules(stored.plugins, given.plugins, {})
+    return changed + [f"the code of {module}" for module in edited]

@@ -1,0 +1,96 @@
+"""The built-in trainer: a mean teacher on cached features."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sedstudy.data.dataset import Clip
+from sedstudy.features.inputs import input_options
+from sedstudy.inference.forward import score_recordings
+from sedstudy.inference.framing import Framing
+from sedstudy.models.base import Sizes
+from sedstudy.options import Settings
+from sedstudy.scoring.scorer import RawScores
+from sedstudy.store.outputs import TrainerFacts
+from sedstudy.training.annotator_models import describe_annotators
+from sedstudy.training.batches import Batches
+from sedstudy.training.feeding import prefetched
+from sedstudy.training.hardware import best_device
+from sedstudy.training.step import BRANCHES, MeanTeacher
+from sedstudy.training.trial_data import TrialData
+
+
+class BuiltInTrainer:
+    """A `Trainer` for the networks, losses and augmentations that the options choose."""
+
+    def __init__(self, settings: Settings, data: TrialData, gpu_share: float = 1) -> None:
+        self.dataset = data.dataset
+        self.inputs = data.inputs[input_options(settings)]
+        self.device = best_device()
+        self.sizes = Sizes(
+            classes=len(self.dataset.classes),
+            mels=self.inputs.mels.width,
+            annotators=len(self.dataset.annotators),
+            embedding=self.inputs.embeddings.width if self.inputs.embeddings else 0,
+        )
+        self.model = MeanTeacher(settings, self.sizes, self.device)
+        self.framing = Framing.of(settings, self.model.student.network.time_pool)
+        self.frame_seconds = self.framing.frame_seconds
+        self.batches = Batches(
+            self.dataset, self.inputs, self.framing, self.model, self.device, gpu_share
+        )
+
+    def train_epoch(self, epoch: int) -> dict[str, float]:
+        """Trains an epoch, counted from 1, and returns the mean loss of each branch."""
+        # Every generator restarts from the seed and the epoch, so no checkpoint holds their state.
+        random = np.random.default_rng([self.model.recipe.seed, epoch, 1])
+        torch.manual_seed(int(random.integers(2**62)))
+        batches = self.batches.epoch(epoch)
+        if self.device.type == "cuda":
+            batches = prefetched(batches)
+        steps = self.batches.steps
+        total = torch.zeros(len(BRANCHES), device=self.device)
+        for number, batch in enumerate(batches, start=(epoch - 1) * steps + 1):
+            total += self.model.step(batch, random, number, steps * self.model.recipe.epochs)
+        return dict(zip(BRANCHES, (total / steps).tolist(), strict=True))
+
+    def score(self, clips: Sequence[Clip]) -> RawScores:
+        """Runs the weights that `eval.model` chooses over whole clips."""
+        recordings = [self.inputs[clip] for clip in clips]
+        return score_recordings(self.model.scored, self.framing, recordings)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Returns every network's weights, and the optimiser's state."""
+        return {"model": self.model.state_dict(), "optimizer": self.model.optimizer.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Goes back to what `state_dict` returned."""
+        self.model.load_state_dict(state["model"])
+        self.model.optimizer.load_state_dict(state["optimizer"])
+
+    def weights(self) -> dict[str, Tensor]:
+        """Returns the weights that `eval.model` chooses."""
+        return self.model.scored.state_dict()
+
+    def facts(self, validation: RawScores) -> TrainerFacts:
+        """Describes the trained model, and what its crowd layer has learned."""
+        annotators = describe_annotators(
+            self.model.crowd,
+            validation.scores.values,
+            self.dataset.classes,
+            self.dataset.annotators,
+        )
+        on_gpu = self.device.type == "cuda"
+        return TrainerFacts(
+            sizes=dataclasses.asdict(self.sizes),
+            embedding_origin=self.inputs.embedding_origin,
+            annotators=annotators,
+            parameters=sum(weight.numel() for weight in self.model.student.parameters()),
+            steps_per_epoch=self.batches.steps,
+            device=torch.cuda.get_device_name(self.device) if on_gpu else "CPU",
+            precision="bf16" if self.model.bf16 else "fp32",
+        )
