@@ -10,9 +10,9 @@ intervals over seeds, and all of one paper's hold together with 95% confidence.
 import sys
 
 import pandas as pd
+from sedstudy.analysis.intervals import half_width
 
 from sedstudy import api
-from sedstudy.analysis.intervals import half_width
 
 PLAIN_WAYS = ["none", "majority", "soft"]
 

@@ -27,6 +27,12 @@ parameters:
   eval.segment: 0.2
   eval.thresholds: 0.5
   eval.annotators: each
+  # The published recipe, where sedstudy's defaults depart from it.
+  input.scaling: dcase
+  train.event_share: 0
+  train.weak_unit: window
+  train.repeat_small_sources: false
+  eval.model: student
 
   crowd.type: {values: [none, scale_bias]}
   crowd.input: {values: [probabilities, logits]}
@@ -36,4 +42,4 @@ baseline: {crowd.type: none}
 objectives: {segment_f1_micro: maximize}
 sampler: {type: grid}
 pruning: null
-confirm: {top: all, seeds: 5}
+confirm: {top: all, seeds: auto}

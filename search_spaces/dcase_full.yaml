@@ -13,4 +13,5 @@ baseline: {pooling.type: mean, model.attention: class}
 objectives: {psds1: maximize, psds2: maximize}
 sampler: {type: tpe, seed: 0}
 budget: {trials: 64}
-confirm: {top: 4, seeds: 5}
+confirm: {top: 4, seeds: auto, runs: 28}
+ablate: {runs: 32}

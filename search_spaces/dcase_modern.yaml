@@ -5,6 +5,9 @@ parameters:
 
   embeddings.source: {values: [none, MIT/ast-finetuned-audioset-10-10-0.4593]}
   model.block: {values: [plain, frequency_dynamic]}
+  input.scaling: {values: [range, band_mean, standard]}
+  train.start_at_prior: {values: [false, true]}
+  optimizer.muon: {values: [false, true]}
   pooling.type: {values: [mean, linear_softmax, auto]}
   model.attention: {values: [none, class, time]}
   loss.strong.type: {values: [bce, balanced, asymmetric_focal]}
@@ -19,4 +22,5 @@ baseline: {embeddings.source: none, model.block: plain}
 objectives: {psds1: maximize, psds2: maximize}
 sampler: {type: tpe, seed: 0}
 budget: {trials: 96}
-confirm: {top: 4, seeds: 5}
+confirm: {top: 4, seeds: auto, runs: 28}
+ablate: {runs: 32}

@@ -1,4 +1,6 @@
-# A whole study in a minute or two, on a small corpus that sedstudy synthesises. It needs no data and no download.
+# A whole study in under two minutes, on a small corpus that sedstudy synthesises.
+# It needs no data and no download.
+extends: laptop.yaml
 data: demo
 parameters:
   features.sample_rate: 8000
@@ -6,21 +8,14 @@ parameters:
   features.hop: 400
   features.mels: 24
   model.filters: [8, 16]
-  model.time_pools: [2]
   model.frequency_pools: [2, 3]
   model.rnn_size: 16
-  model.rnn_layers: 1
-  model.dropout: 0.1
-  model.norm_momentum: 0.1
   post.frames: 3
   train.clip_seconds: 4
-  train.epochs: 12
+  train.epochs: 6
   train.steps_per_epoch: 12
   train.batch_strong: 8
   train.batch_weak: 8
-  train.batch_unlabeled: 4
-  optimizer.warmup: 0.1
-  optimizer.decay: cosine
 
   pooling.type: {values: [mean, max, linear_softmax, exp_softmax, auto]}
   model.attention: {values: [none, class, time]}
@@ -29,8 +24,9 @@ parameters:
   loss.weak.weight: {min: 0.25, max: 4, log: true}
   crowd.type: {values: [none, scale_bias, matrix]}
   optimizer.lr: {min: 2e-3, max: 3e-2, log: true}
-baseline: {optimizer.lr: 5e-3}
+baseline: {optimizer.lr: 2e-3}
 objectives: {psds1: maximize, psds2: maximize}
 sampler: {type: tpe, seed: 0}
 budget: {trials: 14}
-confirm: {top: 2, seeds: 4}
+confirm: {top: 3, seeds: auto, runs: 28}
+ablate: {runs: 32}

@@ -3,21 +3,22 @@
 import dataclasses
 from typing import Any
 
-from sedstudy.analysis.intervals import Comparison
 from sedstudy.analysis.study import Study
-from sedstudy.store.held_out import Use
+from sedstudy.search.judging import Comparison, judge
+from sedstudy.stats.intervals import RunScores
+from sedstudy.store.held_out import TestedRun, Use
 from sedstudy.store.runs import RunRecord
 
 
 def shortlisted_runs(study: Study) -> list[RunRecord]:
     """Lists the complete runs of the baseline and the finalists, or else of the front."""
     plan = study.ledger.confirmation if study.is_confirmed else None
-    numbers = [study.baseline_number, *(plan.finalists if plan else study.front_numbers)]
+    numbers = [study.baseline_number, *(plan.compared if plan else study.front_numbers)]
     runs = []
     for number in dict.fromkeys(numbers):
         runs.append(study.records[number])
         if plan:
-            runs += [study.ledger[name] for name in study.planned_runs if name.trial == number]
+            runs += study.fresh_runs(number)
     return [run for run in runs if run.state == "complete"]
 
 
@@ -39,10 +40,21 @@ def name_of_split(use: Use) -> str:
 
 def comparisons_of(study: Study, use: Use) -> list[Comparison]:
     """Compares the finalists with the baseline on one use. The search's own runs are left out."""
-    scores = {(run.trial, run.seed): run.metrics for run in use.results if run.seed is not None}
-    earlier = study.test_uses[: use.number - 1]
-    seen = {run.trial for other in earlier for run in other.shortlist.runs}
-    return study.compare(scores, use.shortlist.confirmation if use.results else None, seen)
+    plan = use.shortlist.confirmation
+    if plan is None or not use.results:
+        return []
+    scores = {
+        (run.trial, run.seed): RunScores(run.metrics, run.resamples)
+        for run in use.results
+        if run.seed is not None
+    }
+    # Whatever an earlier use showed has had its chance on these recordings too.
+    seen = {run.trial for other in study.test_uses[: use.number] for run in other.shortlist.runs}
+    return judge(plan, scores, study.objectives, rivals=len(seen - {plan.baseline}), folds=1)
+
+
+def _without_resamples(run: TestedRun) -> dict[str, Any]:
+    return {name: value for name, value in vars(run).items() if name != "resamples"}
 
 
 def describe_use(study: Study, use: Use) -> dict[str, Any]:
@@ -56,6 +68,7 @@ def describe_use(study: Study, use: Use) -> dict[str, Any]:
         **{key: shortlist[key] for key in ("frozen", "search_trials", "confirmation", "coverage")},
         "baseline": max(trial.trial for trial in searched if trial.is_baseline),
         "objectives": study.objectives,
-        "runs": [dataclasses.asdict(run) for run in use.results],
-        "comparisons": [dataclasses.asdict(one) for one in comparisons_of(study, use)],
+        "runs": [_without_resamples(run) for run in use.results],
+        "ensembles": [_without_resamples(run) for run in use.ensembles],
+        "comparisons": [one.row for one in comparisons_of(study, use)],
     }

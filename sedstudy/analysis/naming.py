@@ -17,7 +17,7 @@ _SHORT_NAMES = {
 
 
 def show_value(value: Any) -> str:
-    """A number that someone wrote is shown whole. A drawn one has three digits, not counting the nines of 0.9997."""
+    """Shows a written number whole, and a drawn one to three digits past any leading nines."""
     if not isinstance(value, float):
         return value if isinstance(value, str) else json.dumps(value)
     if float(f"{value:.12g}") == value:
@@ -43,10 +43,12 @@ def describe_choices(parameters: Mapping[str, Any], unlike: Mapping[str, Any] | 
 
 
 def short_name(option: str) -> str:
+    """An option's name as a sentence or a table has it."""
     return _SHORT_NAMES.get(option, option.removesuffix(".type").removesuffix(".probability"))
 
 
 def show_duration(seconds: float) -> str:
+    """Writes a time in seconds, minutes or hours."""
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
@@ -57,30 +59,7 @@ def show_savings(savings: Mapping[str, Any]) -> str:
     if not savings["worker_seconds_saved"]:
         return ""
     return (
-        f"Pruning left {savings['epochs_trained']:,} of {savings['epochs_without_pruning']:,} epochs to train, "
-        f"which saved an estimated {show_duration(savings['worker_seconds_saved'])} of worker time."
+        f"Pruning left {savings['epochs_trained']:,} of {savings['epochs_without_pruning']:,} "
+        "epochs to train, which saved an estimated "
+        f"{show_duration(savings['worker_seconds_saved'])} of worker time."
     )
-
-
-def show_verdict(comparison: Mapping[str, Any]) -> str:
-    if comparison["missing_seeds"]:
-        return f"cannot tell: {comparison['missing_seeds']} of its seeds failed or have not run"
-    if comparison["verdict"] != "cannot tell":
-        return comparison["verdict"]
-    needed = comparison["seeds_needed"]
-    return (
-        f"cannot tell; about {needed} seeds would settle it"
-        if needed
-        else "cannot tell; too small for any likely number of seeds"
-    )
-
-
-def show_difference(comparison: Mapping[str, Any]) -> str:
-    if comparison["difference"] is None:
-        return ""
-    interval = (
-        ""
-        if comparison["low"] is None
-        else f" ({comparison['low']:+.3f} to {comparison['high']:+.3f})"
-    )
-    return f"{comparison['difference']:+.3f}{interval}"

@@ -1,12 +1,15 @@
 """A study's progress, and where its time went."""
 
-import dataclasses
 import statistics
 from collections import Counter, defaultdict
 from typing import Any
 
+from sedstudy.analysis.ablation import ablations_of
 from sedstudy.analysis.design import choices_of
+from sedstudy.analysis.finding import answer
 from sedstudy.analysis.study import Study
+from sedstudy.search.confirming import seeds_each
+from sedstudy.search.racing import DEFAULT_RUNS
 from sedstudy.store.runs import RunRecord
 
 ACTIVITIES = {
@@ -32,16 +35,24 @@ def status_of(study: Study) -> dict[str, Any]:
         "name": study.manifest.name,
         "folder": str(study.folder.path),
         "state": study.state,
+        "recommended": study.recommended,
+        "answer": answer(study),
         "objectives": study.objectives,
         "trials": {state: states[state] for state in ("complete", "pruned", "failed", "running")},
         "planned_trials": _planned_trials(study),
         "confirmation": {"done": _confirmed_runs(study), "planned": _planned_runs(study)},
+        "ablation": {
+            "done": len(ledger.complete(study.ablation_runs)),
+            "planned": len(study.ablation_runs),
+        },
         "provisional": not study.is_confirmed,
         "front": [_describe(study, study.records[number]) for number in study.front_numbers],
         "baseline": _describe(study, ledger.baseline) if study.records else None,
         "running": [_describe(study, run) for run in running],
         "recent": [_describe(study, run) for run in ended[-RECENT_TRIALS:]],
-        "comparisons": [dataclasses.asdict(one) for one in study.comparison_records],
+        "comparisons": [one.row for one in study.comparison_records],
+        "ablations": [one.to_json() for one in ablations_of(study)],
+        "collapsed": [run.name._asdict() for run in study.collapsed_runs],
         "coverage": {role: vars(study.data.parts[role].coverage) for role in scored_parts},
         "seconds": sum(launch.seconds for launch in ledger.launches),
         "seconds_left": None if finished else _seconds_left(study),
@@ -52,11 +63,14 @@ def status_of(study: Study) -> dict[str, Any]:
 
 def _describe(study: Study, run: RunRecord) -> dict[str, Any]:
     is_trial = run.purpose == "search"
-    metrics = study.latest_metrics(run) if is_trial else {}
+    metrics = study.latest_metrics(study.typical_run(run.trial)) if is_trial else {}
+    if run.state != "complete" and is_trial:
+        metrics = study.latest_metrics(run)
     return {
         "trial": run.trial,
         "seed": None if is_trial else run.seed,
         "state": run.state,
+        "collapsed": run in study.collapsed_runs,
         "baseline": run.is_baseline,
         "epochs": len(study.history(run)),
         "planned_epochs": run.epochs,
@@ -104,16 +118,17 @@ def _planned_runs(study: Study) -> int:
     confirm = study.manifest.confirm
     if study.ledger.confirmation_is_current or not confirm:
         return len(study.planned_runs)
+    if confirm.is_sequential:
+        return confirm.runs or DEFAULT_RUNS
     trials = study.manifest.search.trials or len(study.records)
     confirmed = trials if confirm.top == "all" else min(confirm.top + 1, trials)
-    return confirm.seeds * confirmed
+    return seeds_each(confirm, max(confirmed, 1), study.data.folds) * confirmed
 
 
 def _confirmed_runs(study: Study) -> int:
-    done = {run.name for run in study.confirmation_runs}
     if study.ledger.confirmation_is_current:
-        return len(done.intersection(study.planned_runs))
-    return min(len(done), _planned_runs(study))
+        return len(study.ledger.complete(study.planned_runs))
+    return min(len(study.confirmation_runs), _planned_runs(study))
 
 
 def _seconds_left(study: Study) -> float | None:
@@ -139,5 +154,6 @@ def _seconds_left(study: Study) -> float | None:
     running = [trial for trial in study.records if trial.state == "running"]
     running_epochs = sum(trial.epochs - len(study.history(trial)) for trial in running)
     rerun_epochs_done = sum(len(study.history(run)) for run in ledger.reruns.values())
-    rerun_epochs = max(_planned_runs(study) * epochs_per_run - rerun_epochs_done, 0)
+    reruns = _planned_runs(study) + len(study.ablation_runs)
+    rerun_epochs = max(reruns * epochs_per_run - rerun_epochs_done, 0)
     return round(new_trials + (running_epochs + rerun_epochs) * seconds_per_epoch)

@@ -1,22 +1,26 @@
 """A study as it stands on disk, as data frames."""
 
 import dataclasses
+import html
 import json
-from collections.abc import Iterable, Sequence
+import statistics
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from sedstudy.analysis.intervals import Comparison, SeedScores, compare_with_baseline
 from sedstudy.data.summary import DataSummary
 from sedstudy.metrics.events import Truth
 from sedstudy.metrics.names import METRICS
-from sedstudy.search.pareto import Objectives, costs_of, pareto_ranks
+from sedstudy.scoring.stored_runs import StoredScores
+from sedstudy.search import judging
+from sedstudy.search.judging import Comparison
+from sedstudy.search.pareto import Objectives, best_points, costs_of, pareto_ranks
+from sedstudy.stats.comparisons import Outcome
 from sedstudy.store import locking
 from sedstudy.store.held_out import Use
 from sedstudy.store.json_files import Damaged
-from sedstudy.store.ledger import ConfirmationPlan
 from sedstudy.store.outputs import Epoch, RunResult
 from sedstudy.store.runs import RunName, RunRecord
 from sedstudy.store.study_folder import StudyFolder
@@ -30,6 +34,9 @@ _TRIAL_COLUMNS = {
     "on_front": bool,
     "baseline": bool,
 }
+COLLAPSE_SHARE = 0.4
+"""A run has collapsed if it scores under this share of its configuration's usual score."""
+LEAST_USUAL_SCORE = 0.1
 _LOSS_COLUMNS = ("strong_loss", "weak_loss", "consistency_loss")
 
 
@@ -45,8 +52,10 @@ class Study:
         self.folder = folder
         self.manifest, self.ledger = folder.load()
         self.objectives: Objectives = self.manifest.space.objectives
+        self.metrics = list(dict.fromkeys([*METRICS, *self.objectives]))
         self.axes = self.manifest.space.axis_list
         self.records = self.ledger.trials
+        self.scores_of = StoredScores(folder)
         for path in folder.missing_outputs(self.ledger).values():
             way_out = "Restore it from a copy, or launch the study again to train that run anew."
             raise Damaged(path, "is missing", way_out)
@@ -72,7 +81,7 @@ class Study:
         for axis in self.axes:
             table[axis.name] = _uniform([trial.parameters.get(axis.name) for trial in self.records])
         latest = [self.latest_metrics(trial) for trial in self.records]
-        return pd.concat([table, pd.DataFrame(latest, columns=METRICS, dtype=float)], axis=1)
+        return pd.concat([table, pd.DataFrame(latest, columns=self.metrics, dtype=float)], axis=1)
 
     @property
     def front(self) -> pd.DataFrame:
@@ -81,14 +90,16 @@ class Study:
 
     @property
     def curves(self) -> pd.DataFrame:
-        """A row per epoch of every run. Metrics are empty for the epochs that were not scored."""
+        """A row per epoch of every run of a trial. Epochs that were not scored have no metrics."""
         rows = []
         for run in self.ledger:
+            if run.purpose == "ablation":
+                continue
             for epoch in self.history(run):
                 place = {"trial": run.trial, "seed": run.seed, "epoch": epoch.epoch}
                 losses = {f"{branch}_loss": loss for branch, loss in epoch.losses.items()}
                 rows.append(place | losses | (epoch.metrics or {}))
-        return pd.DataFrame(rows, columns=["trial", "seed", "epoch", *_LOSS_COLUMNS, *METRICS])
+        return pd.DataFrame(rows, columns=["trial", "seed", "epoch", *_LOSS_COLUMNS, *self.metrics])
 
     @property
     def confirmation(self) -> pd.DataFrame:
@@ -96,13 +107,22 @@ class Study:
         rows = [
             {"trial": run.trial, "seed": run.seed, **run.metrics} for run in self.confirmation_runs
         ]
-        return pd.DataFrame(rows, columns=["trial", "seed", *METRICS])
+        return pd.DataFrame(rows, columns=["trial", "seed", *self.metrics])
 
     @property
     def comparisons(self) -> pd.DataFrame:
         """A row per finalist and objective: its difference from the baseline, and the verdict."""
-        columns = [field.name for field in dataclasses.fields(Comparison)]
-        return pd.DataFrame(map(vars, self.comparison_records), columns=columns)
+        columns = ["trial", "objective", *(field.name for field in dataclasses.fields(Outcome))]
+        return pd.DataFrame([one.row for one in self.comparison_records], columns=columns)
+
+    @property
+    def ablation(self) -> pd.DataFrame:
+        """A row per change and objective of each ablated trial: its effect, and the verdict."""
+        from sedstudy.analysis.ablation import ablations_of
+
+        rows = [row for one in ablations_of(self) for row in one.rows]
+        columns = ["trial", "change", "objective", "difference", "low", "high", "verdict"]
+        return pd.DataFrame(rows, columns=[*columns, "seeds_low", "seeds_high"])
 
     @property
     def test(self) -> pd.DataFrame:
@@ -112,7 +132,7 @@ class Study:
             for run in use.results:
                 seed = self.search_seed if run.seed is None else run.seed
                 rows.append({"use": use.number, "trial": run.trial, "seed": seed, **run.metrics})
-        return pd.DataFrame(rows, columns=["use", "trial", "seed", *METRICS])
+        return pd.DataFrame(rows, columns=["use", "trial", "seed", *self.metrics])
 
     def settings(self, trial: int) -> dict[str, Any]:
         """Gives every option of a trial."""
@@ -144,7 +164,7 @@ class Study:
         """Finds a trial's run on a seed, or the search's own run if none is given."""
         if seed in (None, self.search_seed):
             return self.ledger.get(RunName(trial, self.search_seed, "search"))
-        reruns = self.ledger.reruns.values()
+        reruns = [run for run in self.ledger.reruns.values() if run.purpose != "ablation"]
         return next((run for run in reruns if (run.trial, run.seed) == (trial, seed)), None)
 
     def result_of(self, run: RunRecord) -> RunResult:
@@ -183,8 +203,9 @@ class Study:
 
     @cached_property
     def failed_runs(self) -> list[RunRecord]:
-        """The failed trials, then the failed runs that the confirmation asks for."""
-        runs = [*self.records, *filter(None, map(self.ledger.get, self.planned_runs))]
+        """The failed trials, then the failed runs that the later phases ask for."""
+        names = [*self.planned_runs, *self.ablation_runs]
+        runs = [*self.records, *filter(None, map(self.ledger.get, names))]
         return [run for run in runs if run.state == "failed"]
 
     def faulty_metrics(self, trial: int) -> list[str]:
@@ -199,6 +220,7 @@ class Study:
         needed = [*self.records]
         if self.manifest.confirm:
             needed += map(self.ledger.get, self.planned_runs)  # type: ignore[arg-type]
+        needed += filter(None, map(self.ledger.get, self.ablation_runs))
         all_ended = all(run is not None and run.state != "running" for run in needed)
         if launches and launches[-1].finished and all_ended:
             return "finished"
@@ -217,10 +239,15 @@ class Study:
         runs = [run for run in self.ledger.reruns.values() if run.purpose == "confirmation"]
         return sorted((run for run in runs if run.state == "complete"), key=lambda run: run.name)
 
-    @cached_property
-    def confirmation_scores(self) -> SeedScores:
-        """Their metrics, by trial and seed."""
-        return {(run.trial, run.seed): run.metrics for run in self.confirmation_runs}
+    @property
+    def ablation_runs(self) -> list[RunName]:
+        """The runs that the latest ablation asks for."""
+        return self.ledger.ablations[-1].runs if self.ledger.ablations else []
+
+    def fresh_runs(self, trial: int) -> list[RunRecord]:
+        """The complete confirmation runs that the plan asks of a trial."""
+        planned = [name for name in self.planned_runs if name[::2] == (trial, "confirmation")]
+        return self.ledger.complete(planned)
 
     @cached_property
     def lost_a_seed(self) -> set[int]:
@@ -230,25 +257,70 @@ class Study:
     @cached_property
     def is_confirmed(self) -> bool:
         """Whether the search as it now stands has had all its confirmation runs."""
-        runs = map(self.ledger.get, self.planned_runs)
-        return self.ledger.confirmation_is_current and all(run and run.is_settled for run in runs)
-
-    def compare(
-        self, scores: SeedScores, plan: ConfirmationPlan | None, seen: Iterable[int] = ()
-    ) -> list[Comparison]:
-        """Compares finalists with the baseline. Trials `seen` on the same data count as rivals."""
-        if not plan:
-            return []
-        baselines = {trial.trial for trial in self.records if trial.is_baseline}
-        rivals = {*seen, *(trial for trial, _ in scores)} - baselines
-        return compare_with_baseline(
-            scores, plan.baseline, plan.finalists, plan.seeds, self.objectives, len(rivals)
-        )
+        return self.ledger.is_confirmed
 
     @cached_property
     def comparison_records(self) -> list[Comparison]:
         """The rows of `comparisons`."""
-        return self.compare(self.confirmation_scores, self.ledger.confirmation)
+        return judging.judge_on_validation(self.ledger, self.objectives, self.scores_of)
+
+    @cached_property
+    def recommended(self) -> int | None:
+        """The trial to use: a confirmed winner, or else the baseline.
+
+        Without a confirmation it is the search's best trial, and provisional. It is None until a
+        trial is complete.
+        """
+        if not self.front_numbers:
+            return None
+        if self.is_confirmed:
+            baseline = self.baseline_number
+            trial = judging.recommend(self.comparison_records, baseline, self.objectives)
+            if self.records[trial].state == "complete" or self.fresh_runs(trial):
+                return trial
+        front = [self.records[number].metrics for number in self.front_numbers]
+        best = best_points(costs_of(front, self.objectives), self.objectives, 1)
+        return self.front_numbers[best[0]]
+
+    @cached_property
+    def collapsed_runs(self) -> list[RunRecord]:
+        """The runs that score far under the median of their configuration's other runs."""
+        by_trial: dict[int, list[RunRecord]] = {}
+        for run in self.ledger:
+            if run.state == "complete" and run.purpose != "ablation":
+                by_trial.setdefault(run.trial, []).append(run)
+        repeated = [runs for runs in by_trial.values() if len(runs) > 2]
+        return [run for runs in repeated for run in runs if self._has_collapsed(run, runs)]
+
+    def _has_collapsed(self, run: RunRecord, runs: Sequence[RunRecord]) -> bool:
+        for name, direction in self.objectives.items():
+            usual = statistics.median(other.metrics[name] for other in runs if other is not run)
+            is_far_under = usual > LEAST_USUAL_SCORE and run.metrics[name] < COLLAPSE_SHARE * usual
+            if direction == "maximize" and is_far_under:
+                return True
+        return False
+
+    def typical_run(self, trial: int) -> RunRecord:
+        """The search's run, or if that is incomplete or collapsed, the middle fresh run."""
+        searched = self.records[trial]
+        fresh = self.fresh_runs(trial)
+        if not fresh or (searched.state == "complete" and searched not in self.collapsed_runs):
+            return searched
+        first = next(iter(self.objectives))
+        return sorted(fresh, key=lambda run: run.metrics[first])[len(fresh) // 2]
+
+    def configuration_scores(self, trial: int) -> tuple[dict[str, float], int]:
+        """A trial's means over its fresh seeds and their number, or its search scores and 0."""
+        fresh = self.fresh_runs(trial)
+        if len(fresh) < 2 or trial in self.lost_a_seed:
+            return self.latest_metrics(self.typical_run(trial)), 0
+        means = pd.DataFrame([run.metrics for run in fresh]).mean(skipna=False).dropna()
+        return {str(name): float(mean) for name, mean in means.items()}, len(fresh)
+
+    def _repr_html_(self) -> str:
+        from sedstudy.analysis.finding import finding
+
+        return "".join(f"<p>{html.escape(sentence)}</p>" for sentence in finding(self))
 
     # The data.
 

@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from sedstudy.api.models import export as export
     from sedstudy.api.models import load_model as load_model
     from sedstudy.api.models import predict as predict
+    from sedstudy.api.reading import compare_trials as compare_trials
     from sedstudy.api.reading import load_study as load_study
     from sedstudy.api.reading import report as report
     from sedstudy.api.reading import status as status
+    from sedstudy.api.running import ablate as ablate
     from sedstudy.api.running import check as check
     from sedstudy.api.running import check_plugin as check_plugin
     from sedstudy.api.running import launch as launch
@@ -24,13 +26,17 @@ if TYPE_CHECKING:
     from sedstudy.api.running import train as train
     from sedstudy.cache import cache_size as cache_size
     from sedstudy.cache import clear_cache as clear_cache
+    from sedstudy.scoring.comparing import compare as compare
     from sedstudy.scoring.evaluating import evaluate as evaluate
 
 _HOMES = {
+    "ablate": "api.running",
     "cache_size": "cache",
     "check": "api.running",
     "check_plugin": "api.running",
     "clear_cache": "cache",
+    "compare": "scoring.comparing",
+    "compare_trials": "api.reading",
     "evaluate": "scoring.evaluating",
     "export": "api.models",
     "launch": "api.running",

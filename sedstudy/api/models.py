@@ -1,8 +1,10 @@
 """The commands that export a model and use it."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
 
+from sedstudy.errors import InputError
 from sedstudy.inference.model import Model, open_model
 from sedstudy.inference.predicting import Predicted, PredictionTask
 from sedstudy.progress import Progress
@@ -10,20 +12,41 @@ from sedstudy.training.catalogue import CATALOGUE
 from sedstudy.training.hardware import best_device
 
 
-def export(folder: str | Path, trial: int | None, out: str | Path, seed: int | None = None) -> Path:
+def export(
+    folder: str | Path,
+    trial: int | str | None,
+    out: str | Path,
+    seed: int | None = None,
+    *,
+    seeds: str | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    data: str | Path | None = None,
+    progress: Progress | None = None,
+) -> Path:
     """Writes a trial's weights as a self-contained model, and returns its path.
 
-    `seed` takes a confirmation run's weights. A folder from `train` needs no `trial`.
+    Args:
+        folder: A study, or a folder from `train`, which needs no `trial`.
+        trial: Its number, or `best` for the recommended one.
+        out: A safetensors file, or one whose name ends in `.onnx`.
+        seed: Takes this confirmation run's weights.
+        seeds: `all` takes all its confirmation runs, as one ensemble.
+        precision: Sets each class's threshold to reach this on validation.
+        recall: Does the same for this.
+        data: For a dataset that moved. The last three arguments need it.
+        progress: Is told what happens.
     """
-    from sedstudy.study.exporting import export_model
+    from sedstudy.study.exporting import Export, export_model
 
     path = Path(out).expanduser()
-    export_model(Path(folder).expanduser(), trial, seed, path)
+    request = Export(trial, seed, seeds, precision, recall, data)
+    export_model(Path(folder).expanduser(), request, path, progress or Progress())
     return path
 
 
 def load_model(path: str | Path, allow_plugins: bool = False) -> Model:
-    """Loads an exported model. Its plug-ins are imported only if allowed, as that runs their code."""
+    """Loads an exported model. Importing its plug-ins runs their code, so it must be allowed."""
     return open_model(Path(path).expanduser(), CATALOGUE, best_device(), allow_plugins)
 
 
@@ -36,6 +59,8 @@ def predict(
     allow_plugins: bool = False,
     progress: Progress | None = None,
     overwrite: bool = False,
+    format: str = "dcase",
+    threshold: float | None = None,
 ) -> Predicted:
     """Detects events in files or folders of audio, and returns them.
 
@@ -48,13 +73,20 @@ def predict(
         allow_plugins: Whether the plug-ins that the model names may be imported.
         progress: Is told what happens.
         overwrite: Whether files that exist may be replaced.
+        format: With `raven` or `audacity`, `out` is a folder that gets a file per recording.
+        threshold: Takes the place of the model's own thresholds.
     """
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"--threshold is {threshold}. It should be from 0 to 1.")
     progress = progress or Progress()
     arguments = [audio] if isinstance(audio, str | Path) else audio
-    task = PredictionTask.of(arguments, out, scores, progress)
+    task = PredictionTask.of(arguments, out, scores, format, progress)
     if isinstance(model, Model):
         task.check_outputs(None, overwrite)
     else:
         task.check_outputs(Path(model).expanduser(), overwrite)
         model = load_model(model, allow_plugins)
+    if threshold is not None:
+        model = copy.copy(model)
+        model.thresholds = [threshold] * len(model.classes)
     return task.run(model, embeddings, progress)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sedstudy.config.space_file import Overrides, load_space_file
+from sedstudy.config.space_file import Overrides, SpaceFile, load_space_file
 from sedstudy.errors import Interrupted, Unfinished
 from sedstudy.progress import Progress
 from sedstudy.store.run_folder import RunFolder
@@ -58,12 +58,50 @@ def launch(
     head of a running Ray cluster. `harmless_edit` states that edits of the plug-ins since the last
     launch change no result.
     """
+    file = load_space_file(space, overrides)
+    folder = StudyFolder.at(out or Path("studies", file.path.stem))
+    return _run(folder, file, data, address, harmless_edit, progress or Progress())
+
+
+def ablate(
+    folder: str | Path,
+    trial: int | None = None,
+    runs: int | None = None,
+    data: str | Path | None = None,
+    address: str | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Measures each of a trial's changes from the baseline, and returns their effects.
+
+    The trial is by default the recommended one. `runs` bounds the new runs. `data` is for a dataset
+    that moved.
+    """
+    from sedstudy.analysis.ablation import ablations_of, trial_to_ablate
+    from sedstudy.api import reading
+    from sedstudy.study.space_files import stored_space
+
+    study = reading.load_study(folder)
+    trial = trial_to_ablate(study, trial)
+    overrides = {"ablate.trial": trial} | ({} if runs is None else {"ablate.runs": runs})
+    file = stored_space(study.manifest, study.ledger, overrides)
+    study = _run(study.folder, file, data, address, False, progress or Progress())
+    ablated = next(one for one in ablations_of(study) if one.plan.trial == trial)
+    if not ablated.effects:
+        raise Unfinished(f"The ablation of trial {trial} has no result: {ablated.problem}")
+    return ablated.to_json()
+
+
+def _run(
+    folder: StudyFolder,
+    file: SpaceFile,
+    data: str | Path | None,
+    address: str | None,
+    harmless_edit: bool,
+    progress: Progress,
+) -> "Study":
     from sedstudy.api import reading
     from sedstudy.study import launching
 
-    progress = progress or Progress()
-    file = load_space_file(space, overrides)
-    folder = StudyFolder.at(out or Path("studies", file.path.stem))
     try:
         launching.run_study(folder, file, data, address, harmless_edit, progress)
     except Interrupted:
@@ -87,16 +125,18 @@ def train(
     out: str | Path | None = None,
     overrides: Overrides = (),
     progress: Progress | None = None,
+    all_data: bool = False,
 ) -> dict[str, Any]:
     """Trains the space's baseline in this process, and returns its result.
 
-    The same call again resumes the run.
+    The same call again resumes the run. With `all_data`, `space` is a trial's file from a report,
+    and it trains on the validation clips too.
     """
     from sedstudy.study.single_run import train_alone
 
     file = load_space_file(space, overrides)
     path = StudyFolder.at(out or Path("studies", f"{file.path.stem}-train")).path
-    result, coverage = train_alone(RunFolder(path), file, data, progress or Progress())
+    result, coverage = train_alone(RunFolder(path), file, data, all_data, progress or Progress())
     return {
         "folder": str(path),
         "coverage": {"validation": vars(coverage)},

@@ -27,6 +27,10 @@ Address = Annotated[
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Prints one JSON object.")]
 
+Metrics = Annotated[
+    list[str] | None,
+    typer.Option("--metric", help="A metric, such as mpauc or 'psds(dtc=0.5 gtc=0.5)'."),
+]
 Segment = Annotated[float, typer.Option(help="Seconds per segment.")]
 Threshold = Annotated[
     float | None, typer.Option(help="Turns scores into detections for the F1s. [default: 0.5]")

@@ -17,7 +17,8 @@ from rich import progress as bars
 from rich.console import Console, RenderableType
 from rich.live import Live
 
-from sedstudy.cli import views
+from sedstudy.cli import study_views
+from sedstudy.cli.layout import printable
 from sedstudy.errors import InputError
 from sedstudy.progress import Progress
 
@@ -49,9 +50,17 @@ def show(renderable: RenderableType) -> None:
     print(text, end="", flush=True)
 
 
+def print_result(result: Any, view: Callable[[Any], RenderableType], as_json: bool) -> None:
+    """Prints a command's result as JSON, or as its view for a person."""
+    if as_json:
+        print(json.dumps(result, indent=1, allow_nan=False))
+    else:
+        show(view(result))
+
+
 def note(text: str) -> None:
     """Prints a message on standard error."""
-    print(views.printable(text), file=sys.stderr, flush=True)
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 class _PlainProgress(Progress):
@@ -64,7 +73,7 @@ class _LiveProgress(Progress):
         self.console = _console(stderr=True)
 
     def note(self, text: str) -> None:
-        self.console.print(views.printable(text), soft_wrap=True)
+        self.console.print(printable(text), soft_wrap=True)
 
     @contextmanager
     def task(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
@@ -90,7 +99,7 @@ class _LiveProgress(Progress):
                 except (InputError, OSError):
                     # The launch itself reports what is wrong with its folder.
                     return
-                live.update(views.live_status(status), refresh=True)
+                live.update(study_views.live_status(status), refresh=True)
 
         with Live(console=self.console, auto_refresh=False, transient=True) as live:
             thread = threading.Thread(target=refresh, daemon=True)
@@ -131,9 +140,9 @@ def watch(read_status: ReadStatus, as_json: bool) -> None:
     with display as live:
         while status["state"] == "running":
             if live:
-                live.update(views.live_status(status), refresh=True)
+                live.update(study_views.live_status(status), refresh=True)
             else:
-                line = json.dumps(status) if as_json else views.headline(status)
+                line = json.dumps(status) if as_json else study_views.headline(status)
                 if line != last_line:
                     print(line, flush=True)
                     last_line = line
@@ -142,4 +151,4 @@ def watch(read_status: ReadStatus, as_json: bool) -> None:
     if as_json:
         print(json.dumps(status))
     else:
-        show(views.status(status))
+        show(study_views.status(status))

@@ -13,6 +13,7 @@ from sedstudy.errors import InputError, suggestion
 from sedstudy.files import written_path
 
 AXIS_KEYS = {"values", "min", "max", "log", "when"}
+MAX_SEEDS = 1000
 
 Direction = Literal["maximize", "minimize"]
 Overrides = Sequence[str] | Mapping[str, Any]
@@ -62,7 +63,22 @@ class Confirm(Strict):
     """Which trials are trained again, and how often."""
 
     top: int | Literal["all"] = 4
-    seeds: Integer = Field(5, ge=2, le=1000)
+    seeds: int | Literal["auto"] = 5
+    runs: Integer | None = Field(None, ge=8, le=100_000)
+    trials: list[Annotated[Integer, Field(ge=0)]] | None = Field(None, min_length=1)
+    """The finalists, if they are chosen by hand."""
+
+    @property
+    def is_sequential(self) -> bool:
+        """Whether the finalists race, and seeds go only to the comparisons that are open."""
+        return self.seeds == "auto" and self.top != "all" and not self.trials
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _count_or_auto(cls, seeds: Any) -> Any:
+        if seeds != "auto" and not (type(seeds) is int and 2 <= seeds <= MAX_SEEDS):
+            raise ValueError(f"It should be 'auto' or a whole number from 2 to {MAX_SEEDS}")
+        return seeds
 
     @field_validator("top", mode="before")
     @classmethod
@@ -70,6 +86,13 @@ class Confirm(Strict):
         if top != "all" and not (type(top) is int and top >= 1):
             raise ValueError("It should be 'all' or a whole number from 1")
         return top
+
+
+class Ablate(Strict):
+    """Which trial's changes are measured one by one, and with how many runs."""
+
+    runs: Integer = Field(32, ge=8, le=10_000)
+    trial: Integer | None = Field(None, ge=0)
 
 
 class Resources(Strict):
@@ -80,10 +103,19 @@ class Resources(Strict):
     parallel: Integer | None = Field(None, ge=1, le=10_000)
 
 
+class FrozenDecoding(Strict):
+    """The thresholds and post-processing that a study chose, for `train --all-data`."""
+
+    classes: list[str]
+    thresholds: list[float]
+    post: list[dict[str, Any]]
+
+
 class StudySpec(Strict):
     """The keys of a space file."""
 
     data: str | None = None
+    layout: Literal["desed", "dcase2024"] = "desed"
     plugins: str = "."
     parameters: dict[str, Any] = {}
     baseline: dict[str, Any] = {}
@@ -94,7 +126,9 @@ class StudySpec(Strict):
     pruning: Pruning | None = Pruning()
     budget: Budget = Budget()
     confirm: Confirm | None = None
+    ablate: Ablate | None = None
     resources: Resources = Resources()
+    decoding: FrozenDecoding | None = None
 
 
 @dataclass(frozen=True)
@@ -104,6 +138,7 @@ class SpaceFile:
     path: Path
     document: Document
     spec: StudySpec
+    overrides: Mapping[str, Any]
 
     def resolve(self, written: str) -> Path:
         """Resolves a path that the file names, which is relative to the file."""
@@ -148,10 +183,11 @@ def load_space_file(name: str | Path, overrides: Overrides = ()) -> SpaceFile:
         InputError: If a key is unknown, or has a value of the wrong kind.
     """
     path = find_space(name)
-    document = load_document(path)
-    for section in ("parameters", "baseline"):
-        if isinstance(document.value.get(section), dict):
-            document.value[section] = _flatten(document, section, (), document.value[section])
+    return space_file_from(_load_extended(path, extended_by=[]), path, overrides)
+
+
+def space_file_from(document: Document, path: Path, overrides: Overrides) -> SpaceFile:
+    """Like `load_space_file`, for a document whose options have flat names."""
     if not isinstance(overrides, Mapping):
         overrides = _parse_overrides(overrides)
     for key, value in overrides.items():
@@ -161,7 +197,59 @@ def load_space_file(name: str | Path, overrides: Overrides = ()) -> SpaceFile:
         # For most keys null means "left out". For these it means "off".
         if value is not None or key in ("pruning", "confirm") or key not in StudySpec.model_fields:
             given[key] = value
-    return SpaceFile(path, document, document.validate(StudySpec, given))
+    return SpaceFile(path, document, document.validate(StudySpec, given), overrides)
+
+
+def _load_extended(path: Path, extended_by: list[Path]) -> Document:
+    """Reads a file, and fills in what it leaves unsaid from the file that it `extends`."""
+    document = load_document(path)
+    own = document.value
+    for section in ("parameters", "baseline"):
+        if isinstance(own.get(section), dict):
+            own[section] = _flatten(document, section, (), own[section])
+    name = own.pop("extends", None)
+    if name is None:
+        return document
+    chain = [*extended_by, path.resolve()]
+    base_path = _find_base(document, name, chain)
+    base = _load_extended(base_path, chain)
+    for key in ("data", "plugins"):
+        written = base.value.get(key)
+        if isinstance(written, str) and (key, written) != ("data", "demo"):
+            base.value[key] = str(written_path(written, base_path.absolute()))
+    if isinstance(own.get("parameters"), dict):
+        for option, value in own["parameters"].items():
+            _drop_from_baseline(base.value, option, value)
+    for key, inherited in base.value.items():
+        merges = key != "objectives" and isinstance(inherited, dict)
+        if merges and isinstance(own.get(key), dict):
+            own[key] = inherited | own[key]
+        own.setdefault(key, inherited)
+    document.places = base.places | document.places
+    return document
+
+
+def _find_base(document: Document, name: Any, chain: list[Path]) -> Path:
+    """A file beside this one comes before a shipped space, unless it is this one."""
+    if not isinstance(name, str):
+        raise document.error(("extends",), "extends should name one space file.")
+    beside = written_path(name, chain[-1])
+    shipped = shipped_spaces()
+    candidates = [beside, shipped.get(name), shipped.get(f"{name}.yaml")]
+    found = [path for path in candidates if path and os.path.isfile(path)]
+    if not found:
+        message = f"extends: no file or shipped space is named {name}. {suggestion(name, shipped)}"
+        raise document.error(("extends",), message)
+    for path in found:
+        if path.resolve() not in chain:
+            return path
+    raise document.error(("extends",), f"extends: {name} leads back to this file.")
+
+
+def _drop_from_baseline(root: dict[str, Any], option: str, value: Any) -> None:
+    """An option that is fixed anew holds for the baseline too."""
+    if not isinstance(value, dict) and isinstance(root.get("baseline"), dict):
+        root["baseline"].pop(option, None)
 
 
 def _flatten(
@@ -214,9 +302,5 @@ def _override(document: Document, key: str, value: Any) -> None:
         return
     section = root.get(head)
     root[head] = (section if isinstance(section, dict) else {}) | {rest: value}
-    if (
-        head == "parameters"
-        and not isinstance(value, dict)
-        and isinstance(root.get("baseline"), dict)
-    ):
-        root["baseline"].pop(rest, None)
+    if head == "parameters":
+        _drop_from_baseline(root, rest, value)

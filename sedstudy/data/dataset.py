@@ -92,6 +92,11 @@ class Finding:
         return f"{self.file}: {self.message}{names}."
 
 
+def fold_name(fold: int) -> str:
+    """What a split calls a fold. The search validates on the first."""
+    return f"fold {fold}" if fold else "validation"
+
+
 @dataclass(frozen=True)
 class Dataset:
     """Clips by role, with the classes that their labels index."""
@@ -108,6 +113,13 @@ class Dataset:
     """For each role, how many of the clips that it lists are not used."""
     lowest_hz: dict[int, float] = field(default_factory=dict)
     """For each class whose labels give frequencies, the median of their lower edges."""
+    other_folds: list[dict[str, list[Clip]]] = field(default_factory=list)
+    """Under `split.folds`, what takes the place of `parts` in each further fold. No test clips."""
+
+    @property
+    def fold_count(self) -> int:
+        """How many ways of dividing training from validation the runs rotate through."""
+        return 1 + len(self.other_folds)
 
     @property
     def annotators(self) -> list[str]:
@@ -132,14 +144,17 @@ class Dataset:
         names: list[str] = []
         recordings = []
         rows = []
+        unknown = []
         for index, clip in enumerate(clips):
             for name, events in _scored_annotations(clip, annotators).items():
                 rows += [(len(names), *event) for event in events]
+                unknown += [(len(names), *stretch) for stretch in clip.unknown]
                 names.append(name)
                 recordings.append(index)
         durations = np.array([clips[index].duration for index in recordings], dtype=np.int64)
         events_by_class = events_from_rows(rows, len(self.classes))
-        return Truth(names, durations, self.classes, events_by_class), recordings
+        unknown_by_class = events_from_rows(unknown, len(self.classes)) if unknown else None
+        return Truth(names, durations, self.classes, events_by_class, unknown_by_class), recordings
 
 
 def _scored_annotations(clip: Clip, annotators: str) -> dict[str, list[Event]]:

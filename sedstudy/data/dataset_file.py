@@ -10,24 +10,13 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from sedstudy.config.document import Document, Keys, Strict, load_document
 from sedstudy.data.columns import USUAL_NAMES
-from sedstudy.data.dataset import TRAINING_ROLES, Finding
+from sedstudy.data.dataset import TRAINING_ROLES, Finding, fold_name
+from sedstudy.data.desed import desed_sources
 from sedstudy.data.labels import Reading, label_key
+from sedstudy.data.source import Source
 from sedstudy.data.tables import tidy
 from sedstudy.errors import InputError, suggestion
 from sedstudy.files import written_path
-
-_DESED = (
-    ("strong", "train/synthetic21_train/soundscapes", "train/synthetic21_train/soundscapes.tsv"),
-    ("weak", "train/weak", "train/weak.tsv"),
-    ("unlabeled", "train/unlabel_in_domain", None),
-    (
-        "validation",
-        "validation/synthetic21_validation/soundscapes",
-        "validation/synthetic21_validation/soundscapes.tsv",
-    ),
-    ("test", "validation/validation", "validation/validation.tsv"),
-)
-_DESED_REAL_STRONG = ("strong", "train/strong_label_real", "train/audioset_strong.tsv")
 
 
 def _as_list(value: Any) -> Any:
@@ -44,6 +33,7 @@ class _SourceForm(Strict):
     label: str | None = None
     heard: Literal["all", "listed"] | None = None
     embeddings: str | None = None
+    classes: Annotated[list[str], BeforeValidator(_as_list)] | None = None
 
 
 _Sources = Annotated[list[_SourceForm], BeforeValidator(_as_list)]
@@ -59,6 +49,7 @@ class _TrainForm(Strict):
 class _DesedForm(Strict):
     root: str
     real_strong: bool = False
+    maestro: bool = False
 
 
 class _GroupPattern(Strict):
@@ -79,6 +70,7 @@ class Split(Strict):
 
     validation: float = Field(0, ge=0, lt=1)
     test: float = Field(0, ge=0, lt=1)
+    folds: int | None = Field(None, ge=2, le=20)
     seed: int = Field(0, ge=0)
     group: str | _GroupPattern | None = None
 
@@ -90,13 +82,17 @@ class Split(Strict):
     @property
     def request(self) -> dict[str, Any]:
         """The split as a study stores it."""
-        return self.model_dump()
+        return self.model_dump(exclude=set() if self.folds else {"folds"})
 
     @property
     def shares(self) -> dict[str, float]:
         """Each part's share of the recordings' duration."""
-        train = 1 - self.validation - self.test
-        return {"train": train, "validation": self.validation, "test": self.test}
+        validation = self.validation
+        if self.folds and not validation:
+            validation = (1 - self.test) / self.folds
+        training = [fold_name(fold) for fold in range(1, self.folds or 0)] or ["train"]
+        shares = dict.fromkeys(training, (1 - validation - self.test) / len(training))
+        return shares | {"validation": validation, "test": self.test}
 
     @property
     def group_column(self) -> str | None:
@@ -134,24 +130,6 @@ class _DatasetForm(Strict):
     split: Split | None = None
 
 
-@dataclass(frozen=True)
-class Source:
-    """A folder of recordings, and their labels."""
-
-    role: str
-    audio: Path
-    labels: Path | None
-    reading: Reading = field(default_factory=Reading)
-    heard: str | None = None
-    """`all` if everyone in the labels heard every recording, and `listed` if only those named."""
-    embeddings: Path | None = None
-
-    @property
-    def has_events(self) -> bool:
-        """Whether its labels have times."""
-        return self.role not in ("weak", "unlabeled")
-
-
 @dataclass
 class DatasetFile:
     """What a dataset file says."""
@@ -164,8 +142,10 @@ class DatasetFile:
     findings: list[Finding] = field(default_factory=list)
 
 
-def read_dataset_file(path: Path) -> DatasetFile:
+def read_dataset_file(path: Path, layout: str = "desed") -> DatasetFile:
     """Reads a dataset file, the one in a folder, or the layout of a DESED root.
+
+    With the `layout` `dcase2024`, such a root also gives its real strong clips and MAESTRO.
 
     Raises:
         InputError: If there is none, or it names something that is missing or wrong.
@@ -173,7 +153,8 @@ def read_dataset_file(path: Path) -> DatasetFile:
     path = Path(os.path.abspath(path.expanduser()))
     if not os.path.exists(path):
         raise InputError(
-            f"{path}: no such file or folder. Give a dataset file, a folder that holds one, or a DESED root."
+            f"{path}: no such file or folder. "
+            "Give a dataset file, a folder that holds one, or a DESED root."
         )
     if not path.is_dir():
         return _read_yaml(path)
@@ -182,10 +163,13 @@ def read_dataset_file(path: Path) -> DatasetFile:
     if not named and any(
         (base / "metadata/train").is_dir() for base in (path, path / "dcase_synth")
     ):
-        return _add_desed(DatasetFile(path), path, real_strong=False)
+        is_2024 = layout == "dcase2024"
+        sources, findings = desed_sources(path, real_strong=is_2024, maestro=is_2024)
+        return DatasetFile(path, sources, findings=findings)
     if len(named or files) != 1:
         raise InputError(
-            f"{path}: holds no dataset.yaml, and is no DESED root (audio/ and metadata/). Name the dataset file."
+            f"{path}: holds no dataset.yaml, and is no DESED root (audio/ and metadata/). "
+            "Name the dataset file, or draft one with 'sedstudy init'."
         )
     return _read_yaml((named or files)[0])
 
@@ -195,10 +179,9 @@ def _read_yaml(path: Path) -> DatasetFile:
     form = document.validate(_DatasetForm, document.value)
     file = DatasetFile(path, classes=_read_classes(document, form.classes), split=form.split)
     if form.desed:
-        _add_desed(
-            file,
-            _existing(document, ("desed", "root"), path, form.desed.root),
-            form.desed.real_strong,
+        root = _existing(document, ("desed", "root"), path, form.desed.root)
+        file.sources, file.findings = desed_sources(
+            root, form.desed.real_strong, form.desed.maestro
         )
     listed = [(("train", role), getattr(form.train, role)) for role in TRAINING_ROLES]
     for keys, sources in [*listed, (("validation",), form.validation), (("test",), form.test)]:
@@ -210,14 +193,14 @@ def _read_yaml(path: Path) -> DatasetFile:
     split = form.split or Split()
     if not roles & {"strong", "crowd", "weak"}:
         raise document.error(("train",), "'train' needs a 'strong', 'weak' or 'crowd' source.")
-    if "validation" not in roles and not split.validation:
+    if "validation" not in roles and not split.shares["validation"]:
         raise document.error(
             (), "'validation' is missing. Give its source, or ask for 'split: {validation: 0.2}'."
         )
     for role in ("validation", "test"):
-        if getattr(split, role) and role in roles:
+        if split.shares[role] and role in roles:
             raise document.error(
-                ("split", role), f"'{role}' has both a source and a share. Keep one."
+                ("split", role), f"'{role}' has both a source and a split. Keep one."
             )
     if form.split and not roles & {"strong", "crowd"}:
         raise document.error(
@@ -238,21 +221,19 @@ def _source(document: Document, keys: Keys, index: int, path: Path, form: _Sourc
         raise document.error(
             (*keys, "audio"), f"{audio} is a file. 'audio' is the folder that holds the recordings."
         )
-    labels = (
-        None if form.labels is None else _existing(document, (*keys, "labels"), path, form.labels)
-    )
-    embeddings = (
-        None
-        if form.embeddings is None
-        else _existing(document, (*keys, "embeddings"), path, form.embeddings)
-    )
+    labels = embeddings = None
+    if form.labels is not None:
+        labels = _existing(document, (*keys, "labels"), path, form.labels)
+    if form.embeddings is not None:
+        embeddings = _existing(document, (*keys, "embeddings"), path, form.embeddings)
     columns = dict(form.columns)
     if form.label_column:
         columns.setdefault("label", form.label_column)
     for key in columns.keys() - USUAL_NAMES.keys():
         message = f"unknown key 'columns.{key}'. {suggestion(key, USUAL_NAMES)}"
         raise document.error((*keys, "columns"), message)
-    return Source(role, audio, labels, Reading(columns, form.label), form.heard, embeddings)
+    reading = Reading(columns, form.label)
+    return Source(role, audio, labels, reading, form.heard, embeddings, form.classes)
 
 
 def _existing(document: Document, keys: Keys, beside: Path, text: str) -> Path:
@@ -282,30 +263,3 @@ def _read_classes(document: Document, value: Any) -> dict[str, str] | None:
     if not classes:
         raise document.error(("classes",), "'classes' is empty. Leave it out to use every label.")
     return classes
-
-
-def _add_desed(file: DatasetFile, root: Path, real_strong: bool) -> DatasetFile:
-    bases = (root, root / "dcase_synth")
-    for role, audio_name, table_name in (*_DESED, _DESED_REAL_STRONG) if real_strong else _DESED:
-        folders = [
-            base / "audio" / f"{audio_name}{twin}" for twin in ("", "_16k") for base in bases
-        ]
-        audio = next(
-            (folder for folder in folders if folder.is_dir() and any(folder.iterdir())), None
-        )
-        tables = [base / "metadata" / table_name for base in bases] if table_name else []
-        table = next((table for table in tables if table.is_file()), None)
-        if audio and (table or not tables):
-            file.sources.append(Source(role, audio, table, heard="listed"))
-        elif audio or table or role in ("strong", "validation"):
-            lacking = tables[0] if audio else folders[0]
-            raise InputError(
-                f"{lacking}: DESED's {role} part is missing here. Add it, or list what you have in a dataset file."
-            )
-        else:
-            file.findings.append(
-                Finding(
-                    "absent_part", str(folders[0]), f"not there, so the study has no {role} clips"
-                )
-            )
-    return file

@@ -1,5 +1,6 @@
 """From a dataset file to a checked dataset, with a finding for all that was left out or repaired."""
 
+import dataclasses
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -7,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sedstudy.data.clips import load_clips
-from sedstudy.data.dataset import ROLES, TRAINING_ROLES, Clip, Dataset, Finding
+from sedstudy.data.dataset import ROLES, TRAINING_ROLES, Clip, Dataset, Event, Finding
 from sedstudy.data.dataset_file import DatasetFile, read_dataset_file
+from sedstudy.data.desed import deal_chunks
 from sedstudy.data.joining import join_listings
 from sedstudy.data.labels import label_key, spellings
 from sedstudy.data.limits import MAX_ANNOTATORS
@@ -30,20 +32,23 @@ class StoredChoice:
     classes: Sequence[str] = ()
 
 
-def load_dataset(path: Path, progress: Progress, stored: StoredChoice | None = None) -> Dataset:
+def load_dataset(
+    path: Path, progress: Progress, stored: StoredChoice | None = None, layout: str = "desed"
+) -> Dataset:
     """Reads and checks a dataset.
 
     Args:
         path: A dataset file, a folder that holds one, or a DESED root.
         progress: Is told how far the reading of the audio has got.
         stored: From the study that the data is loaded for, if it has begun.
+        layout: How a DESED root is read: `desed` or `dcase2024`.
 
     Raises:
         InputError: If the data cannot be used as it is.
     """
     stored = stored or StoredChoice({})
     by_rules = stored.clips is None
-    file = read_dataset_file(path)
+    file = read_dataset_file(path, layout)
     listings = [read_listing(source, file.split, by_rules) for source in file.sources]
     _check_annotator_count(file, listings)
     marks = [
@@ -113,13 +118,44 @@ def _add_clips(
     probes: dict[str, Probe] = {}
     for listing in listings:
         loaded = load_clips(listing, class_of, progress)
-        dataset.parts[listing.source.role] += loaded.clips
+        source = listing.source
+        clips = _mark_unlabelled_classes(loaded.clips, listing, class_of)
+        dealt = deal_chunks(clips, source.role) if source.is_chunked else {source.role: clips}
+        for role, own in dealt.items():
+            dataset.parts[role] += own
         dataset.left_out[listing.source.role] += loaded.left_out
         dataset.findings.extend(loaded.findings)
         probes |= {probe.digest: probe for probe in loaded.probes}
     for role in ROLES:
         dataset.parts[role] = join_listings(dataset.parts[role], role, str(dataset.origin))
     return probes
+
+
+def _mark_unlabelled_classes(
+    clips: list[Clip], listing: Listing, class_of: Mapping[str, int]
+) -> list[Clip]:
+    """Where a source labels only some classes, the others are unknown throughout its clips."""
+    source = listing.source
+    written = {label for clip in listing.labels.clips.values() for label in clip.labels}
+    used = {class_of[key] for key in map(label_key, written) if key in class_of}
+    if source.labels_only_its_own:
+        labelled = used
+    elif source.classes is None:
+        return clips
+    else:
+        labelled = {class_of[key] for key in map(label_key, source.classes) if key in class_of}
+    if unlisted := sorted(
+        one for one in written if class_of.get(label_key(one)) in used - labelled
+    ):
+        raise InputError(
+            f"{source.labels}: has labels that its source's 'classes' lacks: {some_of(unlisted)}."
+        )
+    others = sorted(set(class_of.values()) - labelled)
+    marked = []
+    for clip in clips:
+        throughout = [Event(0, clip.duration, label) for label in others]
+        marked.append(dataclasses.replace(clip, unknown=(*clip.unknown, *throughout)))
+    return marked
 
 
 def _keep_stored_clips(dataset: Dataset, stored: Mapping[str, Sequence[tuple[str, str]]]) -> None:

@@ -99,6 +99,10 @@ class Reference:
         """Whether a clip has a duration."""
         return without_audio_suffix(name) in self.durations
 
+    def recording_of(self, clip: str) -> str:
+        """Takes off the annotator that follows a clip's name in a truth of each annotator."""
+        return clip if self.has(clip) else clip.rpartition(" (")[0]
+
     def note(self, names: Sequence[str], what: str, noun: str = "clip") -> None:
         """Notes once what happened to some clips or rows."""
         text = f"{count(len(names), noun)} {what}: {some_of(names)}."
@@ -138,8 +142,9 @@ class Reference:
             return sorted(listed)
         elif unlisted and len(labels.annotators) > 1 and not labels.names_empty_clips:
             raise InputError(
-                f"{self.origin} lists only events, and names none in {count(len(unlisted), 'clip')} "
-                f"({some_of(unlisted, 3)}). If every annotator heard every clip, add --heard all. "
+                f"{self.origin} lists only events, and names none in "
+                f"{count(len(unlisted), 'clip')} ({some_of(unlisted, 3)}). "
+                "If every annotator heard every clip, add --heard all. "
                 "If each heard only the clips that they have rows for, add --heard listed."
             )
         return list(self.durations)
@@ -217,7 +222,8 @@ class Reference:
         facts = {name: facts_of(path) for name, path in files_under(folder).items()}
         if not facts:
             raise InputError(
-                f"{folder}: holds no audio files. Give the recordings, or a table of their durations."
+                f"{folder}: holds no audio files. "
+                "Give the recordings, or a table of their durations."
             )
         if cut := [name for name in facts if facts[name].is_cut]:
             self.note(cut, AUDIO_FAULTS["cut_short"])

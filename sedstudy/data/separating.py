@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from sedstudy.data.dataset import ROLES, TRAINING_ROLES, Clip, Dataset, Finding
+from sedstudy.data.dataset import ROLES, TRAINING_ROLES, Clip, Dataset, Finding, fold_name
 from sedstudy.data.dataset_file import Split
 from sedstudy.data.leaks import sharing_pairs
 from sedstudy.data.probing import Probe
@@ -31,10 +31,33 @@ def separate_parts(
     Raises:
         InputError: If too little would be left of a part.
     """
-    if split:
-        _join_related(dataset, probes)
-        apply_split(dataset, split, stored)
+    if not split:
+        _remove_leaks(dataset, probes)
+        return
+    _join_related(dataset, probes)
+    whole = {role: list(clips) for role, clips in dataset.parts.items()}
+    apply_split(dataset, split, stored)
     _remove_leaks(dataset, probes)
+    for fold in range(1, split.folds or 0):
+        dataset.other_folds.append(_rotated(dataset, whole, split, fold, probes))
+
+
+def _rotated(
+    dataset: Dataset,
+    whole: Mapping[str, list[Clip]],
+    split: Split,
+    fold: int,
+    probes: Mapping[str, Probe],
+) -> dict[str, list[Clip]]:
+    """Divides the `whole` data anew, with `fold` and the first fold in each other's place."""
+    swapped = {fold_name(fold): "validation", "validation": fold_name(fold)}
+    parts = {recording: swapped.get(part, part) for recording, part in dataset.split.items()}
+    other = Dataset(dataset.origin, dataset.classes, {role: list(whole[role]) for role in ROLES})
+    apply_split(other, split, parts)
+    _remove_leaks(other, probes)
+    if not any(clip.tags for clip in other.parts["validation"]):
+        raise InputError(f"{dataset.origin}: one of the folds has no event. Use fewer folds.")
+    return other.parts | {"test": []}
 
 
 def _join_related(dataset: Dataset, probes: Mapping[str, Probe]) -> None:

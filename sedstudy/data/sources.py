@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 from sedstudy.data.audio_files import AudioFolder, without_audio_suffix
 from sedstudy.data.dataset import NOBODY, Finding
-from sedstudy.data.dataset_file import Source, Split
+from sedstudy.data.dataset_file import Split
 from sedstudy.data.event_labels import read_events
 from sedstudy.data.labels import READING_NOTES, Labels, Reading, read_clip_rows, read_tags
+from sedstudy.data.source import Source
 from sedstudy.data.tables import read_table
 from sedstudy.errors import InputError, count, some_of
 

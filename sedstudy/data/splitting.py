@@ -35,7 +35,7 @@ def apply_split(dataset: Dataset, split: Split, stored: Mapping[str, str]) -> No
     for clip in labelled:
         part = dataset.split[clip.recording]
         # A recording with both exact and crowd labels is scored on the exact ones.
-        if part != "train" and clip.recording not in held:
+        if part in ("validation", "test") and clip.recording not in held:
             held[clip.recording] = clip
             parts[part].append(clip)
     for role in ("strong", "crowd"):
@@ -76,7 +76,8 @@ def _keep_groups_apart(dataset: Dataset, column: str) -> None:
 def _check_shares(dataset: Dataset, split: Split, held: Sequence[Clip]) -> None:
     training = [*dataset.parts["strong"], *dataset.parts["crowd"]]
     total = sum({clip.recording: clip.duration for clip in (*training, *held)}.values())
-    for part, asked in (("validation", split.validation), ("test", split.test)):
+    for part in ("validation", "test"):
+        asked = split.shares[part]
         own = [clip for clip in held if dataset.split[clip.recording] == part]
         share = sum(clip.duration for clip in own) / total
         if abs(share - asked) > SHARE_TOLERANCE * asked + 1e-9:
@@ -85,7 +86,7 @@ def _check_shares(dataset: Dataset, split: Split, held: Sequence[Clip]) -> None:
 
 
 def choose_split(clips: Sequence[Clip], split: Split, origin: str) -> dict[str, str]:
-    """Gives each recording its part: `train`, `validation` or `test`.
+    """Gives each recording its part: `validation`, `test`, and `train` or a fold.
 
     Raises:
         InputError: If a clip lacks its group, or there are fewer groups than parts.

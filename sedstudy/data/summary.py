@@ -70,6 +70,7 @@ class DataSummary:
     parts: dict[str, PartSummary]
     """Only those that have clips."""
     findings: list[FindingSummary]
+    folds: int = 1
 
 
 def summarise(dataset: Dataset) -> DataSummary:
@@ -83,7 +84,7 @@ def summarise(dataset: Dataset) -> DataSummary:
         FindingSummary(one.kind, one.file, one.message, list(one.names), str(one))
         for one in dataset.findings
     ]
-    return DataSummary(dataset.classes, parts, findings)
+    return DataSummary(dataset.classes, parts, findings, dataset.fold_count)
 
 
 def _summarise_part(clips: Sequence[Clip], classes: Sequence[str], left_out: int) -> PartSummary:

@@ -12,7 +12,7 @@ from sedstudy.data.event_labels import recording_of
 from sedstudy.data.label_formats import LABEL_SUFFIXES
 from sedstudy.data.labels import Listed, Reading, clip_name, label_key, nanoseconds
 from sedstudy.data.reference import Reference, by_stem, is_path, table_of
-from sedstudy.data.tables import column_key, read_plain_numbers, read_table, tidy
+from sedstudy.data.tables import Table, column_key, read_plain_numbers, read_table, tidy
 from sedstudy.errors import InputError, count, some_of, suggestion
 from sedstudy.metrics.events import SECOND, Events, Floats, Ints, Truth, events_from_rows
 from sedstudy.metrics.frames import Frames, FrameScores
@@ -43,6 +43,23 @@ def holds_a_file_per_recording(reference: Reference, folder: Path) -> bool:
     """Whether a folder's files are named after recordings, and are no operating points."""
     stems = [recording_of(name) for name in files_under(folder, LABEL_SUFFIXES)]
     return any(reference.has(stem) or reference.has(stem.rpartition(".")[0]) for stem in stems)
+
+
+def holds_scores(path: Any) -> bool:
+    """Whether a path is a folder of score files, in which every class is a column of numbers."""
+    files = files_under(Path(path), TABLE_SUFFIXES) if Path(path).is_dir() else {}
+    if not files:
+        return False
+    try:
+        table = read_table(next(iter(files.values())), _TIMES)
+        table.numbers(_class_columns(table))
+    except InputError:
+        return False
+    return bool(table.rows and _class_columns(table))
+
+
+def _class_columns(table: Table) -> list[int]:
+    return [at for at, name in enumerate(table.header) if column_key(name) not in _NO_CLASS]
 
 
 def read_detections(
@@ -158,7 +175,7 @@ def _columns_of(scores: _ClipScores, classes: Sequence[str], first_place: str) -
 def _from_table(entry: Any, place: str) -> _ClipScores:
     plain = read_plain_numbers(Path(entry).expanduser(), _TIMES) if is_path(entry) else None
     table = plain[0] if plain else table_of(entry, place, _TIMES)
-    columns = [at for at, name in enumerate(table.header) if column_key(name) not in _NO_CLASS]
+    columns = _class_columns(table)
     times = [table.index("onset") or 0, table.index("offset") or 0]
     if plain:
         numbers = plain[1][:, times + columns]

@@ -7,7 +7,7 @@ import fnmatch
 import hashlib
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -197,9 +197,13 @@ class Encoder:
 
     def blocks(self, path: Path) -> Iterator[NDArray[np.float16]]:
         """Yields the embeddings of an audio file, on the grid, as (cell, size) blocks."""
+        return self.blocks_of(lambda rate: resampled_blocks(path, rate))
+
+    def blocks_of(self, audio: Callable[[int], Iterable[Samples]]) -> Iterator[NDArray[np.float16]]:
+        """Does the same for any audio that can be had at the rate that is asked for."""
         rate = self.extractor.sampling_rate
         frame = self.options.frame_seconds
-        for samples in _stretches(resampled_blocks(path, rate), self.cells * frame * rate):
+        for samples in _stretches(audio(rate), self.cells * frame * rate):
             rows, edges = self._encode(samples)
             grid = _grid(len(samples) / rate, frame)[: self.cells + 1]
             yield onto_grid(rows, edges, grid)

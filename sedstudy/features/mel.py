@@ -46,19 +46,27 @@ class MelOptions:
 
 
 def mel_blocks(path: Path, options: MelOptions) -> Iterator[NDArray[np.int16]]:
-    """Yields the log-mel frames of an audio file, as (frame, mel) blocks.
+    """Yields the log-mel frames of an audio file, as `mels_of` does."""
+    return mels_of(resampled_blocks(path, options.sample_rate), options)
+
+
+def mels_of(audio: Iterable[Samples], options: MelOptions) -> Iterator[NDArray[np.int16]]:
+    """Yields the log-mel frames of blocks of samples, as (frame, mel) blocks.
 
     The values are decibels times `STEPS_PER_DECIBEL`. Frame `i` is centred on sample `i * hop`,
     for each such sample that exists.
     """
     window = torch.hamming_window(options.window, periodic=False)
-    audio = resampled_blocks(path, options.sample_rate)
     for samples in _overlapping(audio, options.window, options.hop):
         frames = torch.from_numpy(samples).unfold(0, options.window, options.hop)
-        mels = torch.fft.rfft(frames * window).abs() @ filterbank(options)
-        logarithms = mels.clamp_min_(SMALLEST_MAGNITUDE).log10_()
-        steps = logarithms.mul_(20 * STEPS_PER_DECIBEL).round_()
-        yield steps.clamp_max_(2**15 - 1).to(torch.int16).numpy()
+        magnitudes = torch.fft.rfft(frames * window).abs()
+        yield mel_steps(magnitudes, filterbank(options)).to(torch.int16).numpy()
+
+
+def mel_steps(magnitudes: torch.Tensor, bank: torch.Tensor) -> torch.Tensor:
+    """Turns (..., frequency bin) magnitudes into whole steps of each mel band's level."""
+    logarithms = (magnitudes @ bank).clamp_min_(SMALLEST_MAGNITUDE).log10_()
+    return logarithms.mul_(20 * STEPS_PER_DECIBEL).round_().clamp_max_(2**15 - 1)
 
 
 @functools.cache

@@ -13,6 +13,7 @@ from sedstudy.data.labels import EVENT_COLUMNS
 from sedstudy.errors import InputError, count, some_of
 from sedstudy.features.embeddings import ARRAYS
 from sedstudy.files import check_writable, writing_together
+from sedstudy.inference.label_files import LABEL_FORMATS, LabelFormat
 from sedstudy.inference.model import Model
 from sedstudy.progress import Progress
 
@@ -38,6 +39,8 @@ class PredictionTask:
     table: Path | None
     prints_table: bool
     score_files: dict[str, Path]
+    label_format: LabelFormat | None
+    label_files: dict[str, Path]
 
     @classmethod
     def of(
@@ -45,6 +48,7 @@ class PredictionTask:
         audio: Sequence[str | Path],
         out: str | Path | None,
         scores: str | Path | None,
+        format_name: str,
         progress: Progress,
     ) -> "PredictionTask":
         """Finds the recordings that `audio` names.
@@ -59,7 +63,15 @@ class PredictionTask:
         if scores is not None:
             folder = Path(scores).expanduser()
             score_files = {name: folder / f"{without_audio_suffix(name)}.tsv" for name in clips}
-        return cls(clips, table, prints_table, score_files)
+        if format_name == "dcase":
+            return cls(clips, table, prints_table, score_files, None, {})
+        if format_name not in LABEL_FORMATS:
+            raise InputError(f"--format is '{format_name}'. It should be dcase, raven or audacity.")
+        if table is None or table.is_file():
+            raise InputError(f"--format {format_name} writes a file per recording. Give --out DIR.")
+        form = LABEL_FORMATS[format_name]
+        files = {name: table / f"{without_audio_suffix(name)}{form.suffix}" for name in clips}
+        return cls(clips, None, False, score_files, form, files)
 
     def check_outputs(self, model_file: Path | None, overwrite: bool) -> None:
         """Checks, before any work, that every output can and may be written.
@@ -68,7 +80,8 @@ class PredictionTask:
             InputError: If one would replace an input, or any file without `overwrite`.
             OSError: If one cannot be written.
         """
-        outputs = list(self.score_files.values())
+        per_clip = [*self.score_files.values(), *self.label_files.values()]
+        outputs = list(per_clip)
         if self.table:
             if self.table.is_dir() or self._is_input(self.table, model_file):
                 raise InputError(
@@ -83,7 +96,7 @@ class PredictionTask:
             raise InputError(
                 f"This would replace {some_of(taken, 3)}. Choose another name, or add --overwrite."
             )
-        for path in {path.parent: path for path in self.score_files.values()}.values():
+        for path in {path.parent: path for path in per_clip}.values():
             check_writable(path)
         if self.table:
             check_writable(self.table)
@@ -93,7 +106,7 @@ class PredictionTask:
         return path.exists() and any(one.exists() and one.samefile(path) for one in inputs)
 
     def run(self, model: Model, embeddings: str | Path | None, progress: Progress) -> Predicted:
-        """Predicts every recording. No file appears unless all do, so a retry finds none in its way.
+        """Predicts every recording. No file appears unless all do, so that a retry can work.
 
         Raises:
             InputError: If `embeddings` is given to a model that takes none, or the reverse.
@@ -120,8 +133,11 @@ class PredictionTask:
                         rows += _event_rows(name, prediction.events)
                         if self.score_files:
                             write(self.score_files[name], _score_text(prediction.scores))
+                        if self.label_format:
+                            text = self.label_format.text(prediction.events, model.settings)
+                            write(self.label_files[name], text)
                     advance(1)
-            events = pd.DataFrame(rows, columns=EVENT_COLUMNS)
+            events = pd.DataFrame(rows, columns=[*EVENT_COLUMNS, "confidence"])
             if self.table:
                 write(self.table, events.to_csv(sep="\t", index=False))
             elif self.prints_table:
@@ -159,7 +175,7 @@ def _find_clips(arguments: Sequence[str | Path], progress: Progress) -> dict[str
 
 def _event_rows(name: str, events: pd.DataFrame) -> list[tuple[object, ...]]:
     if events.empty:
-        return [(name, None, None, None)]
+        return [(name, None, None, None, None)]
     return [(name, *event) for event in events.itertuples(index=False)]
 
 

@@ -1,73 +1,109 @@
 """Counts one class's detections against its truth, by each of the field's criteria."""
 
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
-from sedstudy.metrics.events import SECOND, Ints, Spans
+from sedstudy.metrics.events import SECOND, Floats, Ints, Spans
 
 CLIP_SHIFT = 32
 """A segment key holds its clip above this many bits."""
-COLLAR = SECOND // 5
-OFFSET_COLLAR_SHARE = Fraction(1, 5)
+
+Weights = Floats | None
+"""(weighting, clip): how often each clip counts. With None, each counts once."""
+
+
+class Collars(NamedTuple):
+    """How far a detection's ends may lie from a true event's, in nanoseconds."""
+
+    onset: int = SECOND // 5
+    offset: int = SECOND // 5
+    offset_share: Fraction = Fraction(1, 5)
+    """Of the true event's length. The offset may be off by this much if that is more."""
 
 
 class Counts(NamedTuple):
-    """How detections compare with the truth. A ratio divides by 1 where it would divide by 0."""
+    """How detections compare with the truth. A ratio divides by 1 where it would divide by 0.
 
-    hits: int
-    false_alarms: int
-    misses: int
+    Each field is one number, or under `Weights` an array with a number for each weighting.
+    """
+
+    hits: Any
+    false_alarms: Any
+    misses: Any
+
+    @classmethod
+    def of(cls, hits: Any, found: Any, true: Any) -> "Counts":
+        """Takes the amounts of hits, of detections and of the truth."""
+        return cls(hits, found - hits, true - hits)
 
     @property
-    def f1(self) -> float:
+    def f1(self) -> Any:
         """The harmonic mean of precision and recall."""
-        return 2 * self.hits / max(2 * self.hits + self.false_alarms + self.misses, 1)
+        return ratio(2 * self.hits, 2 * self.hits + self.false_alarms + self.misses)
 
     @property
-    def precision(self) -> float:
+    def precision(self) -> Any:
         """The share of what was detected that is true."""
-        return self.hits / max(self.hits + self.false_alarms, 1)
+        return ratio(self.hits, self.hits + self.false_alarms)
 
     @property
-    def recall(self) -> float:
+    def recall(self) -> Any:
         """The share of what is true that was detected."""
-        return self.hits / max(self.hits + self.misses, 1)
+        return ratio(self.hits, self.hits + self.misses)
 
     @property
-    def er(self) -> float:
+    def er(self) -> Any:
         """The error rate: misses and false alarms, over the size of the truth."""
-        return (self.misses + self.false_alarms) / max(self.hits + self.misses, 1)
+        return ratio(self.misses + self.false_alarms, self.hits + self.misses)
 
 
-def event_counts(truth: Spans, detections: Spans) -> Counts:
+def ratio(part: Any, whole: Any) -> Any:
+    """Divides numbers or arrays, by 1 in place of 0."""
+    return part / (whole + (whole == 0))
+
+
+def total(clips: Ints, weights: Weights, amounts: Ints | None = None) -> Any:
+    """Adds up things that each lie in one of `clips`. Without `amounts` each counts 1."""
+    if weights is None:
+        return len(clips) if amounts is None else int(amounts.sum())
+    by_clip = np.bincount(clips, amounts, weights.shape[1])
+    used = np.flatnonzero(by_clip)
+    return weights[:, used] @ by_clip[used]
+
+
+def event_counts(
+    truth: Spans, detections: Spans, collars: Collars, weights: Weights = None
+) -> Counts:
     """Counts the events whose onset and offset both match within a collar (Mesaros et al., 2016).
 
     True events and detections are paired one to one, in the way that gives the most hits.
     """
-    true, found = _on_one_line(truth, detections)
-    first_near = np.searchsorted(found.onsets, true.onsets - COLLAR, "left")
-    near_counts = np.searchsorted(found.onsets, true.onsets + COLLAR, "right") - first_near
+    true, found = _on_one_line(truth, detections, collars.onset + 1)
+    first_near = np.searchsorted(found.onsets, true.onsets - collars.onset, "left")
+    near_counts = np.searchsorted(found.onsets, true.onsets + collars.onset, "right") - first_near
     # A true event (row) and a detection (column), for each two whose onsets match.
     rows = np.repeat(np.arange(truth.size), near_counts)
     columns = joined_ranges(first_near, near_counts)
     gap = np.abs(true.offsets[rows] - found.offsets[columns])
     length = (truth.offsets - truth.onsets)[rows]
-    within_share = gap * OFFSET_COLLAR_SHARE.denominator <= length * OFFSET_COLLAR_SHARE.numerator
-    fits = (gap <= COLLAR) | within_share
-    hits = 0
+    share = collars.offset_share
+    within_share = gap * share.denominator <= length * share.numerator
+    fits = (gap <= collars.offset) | within_share
+    is_hit = np.zeros(truth.size, dtype=bool)
     if fits.any():
         shape = (truth.size, detections.size)
         pairs = sparse.csr_matrix((np.ones(fits.sum()), (rows[fits], columns[fits])), shape)
-        hits = int((maximum_bipartite_matching(pairs) >= 0).sum())
-    return Counts(hits, detections.size - hits, truth.size - hits)
+        is_hit = maximum_bipartite_matching(pairs, perm_type="column") >= 0
+    every = (truth.clips[is_hit], detections.clips, truth.clips)
+    return Counts.of(*(total(clips, weights) for clips in every))
 
 
-def intersect(truth: Spans, detections: Spans, dtc: Fraction, gtc: Fraction) -> tuple[int, Spans]:
+def intersect(truth: Spans, detections: Spans, dtc: Fraction, gtc: Fraction) -> tuple[Spans, Spans]:
     """Matches detections with the truth by how much they overlap (Bilen et al., 2020).
 
     Args:
@@ -77,25 +113,29 @@ def intersect(truth: Spans, detections: Spans, dtc: Fraction, gtc: Fraction) -> 
         gtc: The share of a true event that passing detections must cover for it to be found.
 
     Returns:
-        The number of true events found, and the detections that do not pass.
+        The true events that are found, and the detections that do not pass.
     """
     passes = covered(detections, truth, dtc)
     found = covered(truth, detections.where(passes), gtc)
-    return int(found.sum()), detections.where(~passes)
+    return truth.where(found), detections.where(~passes)
 
 
-def intersection_counts(truth: Spans, detections: Spans, durations: Ints) -> Counts:
+def intersection_counts(
+    truth: Spans, detections: Spans, durations: Ints, weights: Weights = None
+) -> Counts:
     """Counts by overlap, with both criteria at one half. `durations` are the clips' lengths."""
-    hits, rejected = intersect(truth, detections, Fraction(1, 2), Fraction(1, 2))
-    return Counts(hits, starting_in_clip(rejected, durations), truth.size - hits)
+    found, rejected = intersect(truth, detections, Fraction(1, 2), Fraction(1, 2))
+    hits = total(found.clips, weights)
+    false_alarms = total(starting_in_clip(rejected, durations).clips, weights)
+    return Counts(hits, false_alarms, total(truth.clips, weights) - hits)
 
 
-def starting_in_clip(spans: Spans, durations: Ints) -> int:
-    """Counts the spans that start before their clip ends.
+def starting_in_clip(spans: Spans, durations: Ints) -> Spans:
+    """Keeps the spans that start before their clip ends.
 
     As in psds_eval, a detection wholly in the padding is no false alarm.
     """
-    return int((spans.onsets < durations[spans.clips]).sum())
+    return spans.where(spans.onsets < durations[spans.clips])
 
 
 def covered(spans: Spans, cover: Spans, share: Fraction) -> NDArray[np.bool_]:
@@ -157,36 +197,35 @@ class SegmentRuns(NamedTuple):
         order = np.argsort(starts, kind="stable")
         return cls(*_trim_overlaps(starts[order], stops[order]))
 
-    @property
-    def segment_count(self) -> int:
+    def segment_count(self, weights: Weights = None) -> Any:
         """How many segments the runs hold."""
-        return int((self.stops - self.starts).sum())
+        return total(self.starts >> CLIP_SHIFT, weights, self.stops - self.starts)
 
-    def shared_with(self, other: "SegmentRuns") -> int:
+    def shared_with(self, other: "SegmentRuns", weights: Weights = None) -> Any:
         """How many segments are in both."""
         either = self._without_overlap(
             np.append(self.starts, other.starts), np.append(self.stops, other.stops)
         )
-        return self.segment_count + other.segment_count - either.segment_count
+        both = self.segment_count(weights) + other.segment_count(weights)
+        return both - either.segment_count(weights)
 
 
-def set_counts(truth: Ints, found: Ints) -> Counts:
-    """Counts the keys that two arrays do and do not share. Neither may repeat a key."""
-    hits = len(np.intersect1d(truth, found, assume_unique=True))
-    return Counts(hits, len(found) - hits, len(truth) - hits)
-
-
-def segment_counts(truth: Spans, detections: Spans, segment: int) -> Counts:
+def segment_counts(
+    truth: Spans, detections: Spans, segment: int, weights: Weights = None
+) -> Counts:
     """Counts segments of `segment` nanoseconds, at a cost that their number does not affect."""
     true = SegmentRuns.of(truth, segment)
     found = SegmentRuns.of(detections, segment)
-    hits = true.shared_with(found)
-    return Counts(hits, found.segment_count - hits, true.segment_count - hits)
+    hits = true.shared_with(found, weights)
+    return Counts.of(hits, found.segment_count(weights), true.segment_count(weights))
 
 
-def clip_counts(truth: Spans, detections: Spans) -> Counts:
+def clip_counts(truth: Spans, detections: Spans, weights: Weights = None) -> Counts:
     """Counts the clips that hold the class, wherever in the clip it is."""
-    return set_counts(np.unique(truth.clips), np.unique(detections.clips))
+    true = np.unique(truth.clips)
+    found = np.unique(detections.clips)
+    both = np.intersect1d(true, found, assume_unique=True)
+    return Counts.of(*(total(clips, weights) for clips in (both, found, true)))
 
 
 def joined_ranges(firsts: Ints, lengths: Ints) -> Ints:
@@ -195,15 +234,12 @@ def joined_ranges(firsts: Ints, lengths: Ints) -> Ints:
     return np.repeat(firsts - positions, lengths) + np.arange(lengths.sum())
 
 
-def _on_one_line(first: Spans, second: Spans) -> tuple[Spans, Spans]:
-    """Lays the clips end to end, so that one search serves them all.
-
-    The gap between two clips is wider than any collar.
-    """
+def _on_one_line(first: Spans, second: Spans, gap: int = 1) -> tuple[Spans, Spans]:
+    """Lays the clips end to end, so that one search serves them all. `gap` lies between two."""
     last_clip = max(first.clips.max(initial=0), second.clips.max(initial=0))
     room = np.zeros(last_clip + 1, dtype=np.int64)
     for spans in (first, second):
-        np.maximum.at(room, spans.clips, spans.offsets + SECOND)
+        np.maximum.at(room, spans.clips, spans.offsets + gap)
     origins = np.cumsum(room) - room
 
     def shift(spans: Spans) -> Spans:

@@ -1,16 +1,15 @@
 """The F1s and error rates of one set of detections, and the thresholds that are best for them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sedstudy.metrics import counting
-from sedstudy.metrics.counting import Counts, SegmentRuns
-from sedstudy.metrics.events import Events, Floats, Ints, Spans, Truth
+from sedstudy.metrics.counting import CLIP_SHIFT, Counts, SegmentRuns, Weights
+from sedstudy.metrics.events import SECOND, Events, Floats, Ints, Spans, Truth
 from sedstudy.metrics.frames import Frames
-from sedstudy.metrics.names import DETECTION_METRICS, family_and_measure
+from sedstudy.metrics.names import DETECTION_METRICS, base_of, family_and_measure, settings_of
 
 THRESHOLD_GRID = np.arange(1, 100) / 100
 
@@ -23,63 +22,91 @@ class Scores(NamedTuple):
     """By metric, then by class."""
 
 
-def _count(family: str, truth: Truth, events: Spans, detections: Spans, segment: int) -> Counts:
+def _count(
+    metric: str, truth: Truth, label: int, detections: Spans, segment: int, weights: Weights
+) -> Counts:
+    events = truth.events[label]
+    detections = detections.without(truth.unknown_of(label))
+    family, _ = family_and_measure(metric)
     if family == "event":
-        return counting.event_counts(events, detections)
+        return counting.event_counts(events, detections, _collars(metric), weights)
     if family == "intersection":
-        return counting.intersection_counts(events, detections, truth.durations)
+        return counting.intersection_counts(events, detections, truth.durations, weights)
     if family == "segment":
-        return counting.segment_counts(events, detections, segment)
-    return counting.clip_counts(events, detections)
+        return counting.segment_counts(events, detections, segment, weights)
+    return counting.clip_counts(events, detections, weights)
 
 
-def score_detections(truth: Truth, detections: Events, segment: int) -> Scores:
-    """Computes all of `DETECTION_METRICS`. `segment` is a segment's length in nanoseconds."""
-    counts = {}
-    for family in ("event", "intersection", "segment", "clip"):
-        counts[family] = [
-            _count(family, truth, events, found, segment)
-            for events, found in zip(truth.events, detections, strict=True)
-        ]
+def _collars(metric: str) -> counting.Collars:
+    given = settings_of(metric)
+    offset = given.get("offset_collar", given["collar"])
+    onset = given["collar"]
+    return counting.Collars(int(onset * SECOND), int(offset * SECOND), given["offset_share"])
+
+
+def score_detections(
+    truth: Truth, detections: Events, segment: int, names: Sequence[str] = DETECTION_METRICS
+) -> Scores:
+    """Computes the named metrics. `segment` is a segment's length in nanoseconds."""
+    return _score(truth, detections, segment, None, names)
+
+
+def weighted_scores(
+    truth: Truth, detections: Events, segment: int, weights: Floats, names: Sequence[str]
+) -> dict[str, Any]:
+    """Computes the named metrics under each row of (weighting, clip) weights."""
+    return _score(truth, detections, segment, weights, names).metrics
+
+
+def _score(
+    truth: Truth, detections: Events, segment: int, weights: Weights, names: Sequence[str]
+) -> Scores:
+    counted: dict[tuple[str, str], list[Counts]] = {}
+
+    def counts(name: str) -> list[Counts]:
+        # Metrics of one family with the same settings share their counts.
+        key = (family_and_measure(name)[0], name.partition("(")[2])
+        if key not in counted:
+            counted[key] = [
+                _count(name, truth, label, found, segment, weights)
+                for label, found in enumerate(detections)
+            ]
+        return counted[key]
+
     scores = Scores({}, {})
-    for name in DETECTION_METRICS:
-        family, measure = family_and_measure(name)
+    for name in names:
+        _, measure = family_and_measure(name)
         if name == "segment_er_micro":
-            scores.metrics[name] = _segment_error_rate(truth, detections, segment)
-        elif name.endswith("_micro"):
-            scores.metrics[name] = getattr(_pooled(counts[family]), measure)
+            scores.metrics[name] = _segment_error_rate(truth, detections, segment, weights)
+        elif base_of(name).endswith("_micro"):
+            pooled = Counts._make(map(sum, zip(*counts(name), strict=True)))
+            scores.metrics[name] = getattr(pooled, measure)
         else:
-            values = {
-                truth.classes[label]: getattr(counts[family][label], measure)
-                for label in truth.present
-            }
+            present = {truth.classes[label]: counts(name)[label] for label in truth.present}
+            values = {label: getattr(own, measure) for label, own in present.items()}
+            # A weighting may leave a class without any event.
+            has_events = {label: own.hits + own.misses > 0 for label, own in present.items()}
+            summed = sum(values[label] * has_events[label] for label in present)
             scores.per_class[name] = values
-            scores.metrics[name] = sum(values.values()) / len(values)
+            scores.metrics[name] = counting.ratio(summed, sum(has_events.values()))
     return scores
 
 
-def _pooled(by_class: Sequence[Counts]) -> Counts:
-    return Counts(
-        hits=sum(counts.hits for counts in by_class),
-        false_alarms=sum(counts.false_alarms for counts in by_class),
-        misses=sum(counts.misses for counts in by_class),
-    )
-
-
-def _segment_error_rate(truth: Truth, detections: Events, segment: int) -> float:
+def _segment_error_rate(truth: Truth, detections: Events, segment: int, weights: Weights) -> Any:
     """The error rate of all classes together.
 
     A miss and a false alarm in one segment are one substitution. So a segment's errors are the
     larger of its numbers of true and of detected classes, less its hits.
     """
     true = [SegmentRuns.of(spans, segment) for spans in truth.events]
-    found = [SegmentRuns.of(spans, segment) for spans in detections]
-    hits = sum(runs.shared_with(other) for runs, other in zip(true, found, strict=True))
+    known = [spans.without(truth.unknown_of(label)) for label, spans in enumerate(detections)]
+    found = [SegmentRuns.of(spans, segment) for spans in known]
+    hits = sum(runs.shared_with(other, weights) for runs, other in zip(true, found, strict=True))
     # From one of these keys to the next, no class starts or stops.
     keys = np.unique(np.concatenate([np.append(runs.starts, runs.stops) for runs in true + found]))
     larger = np.maximum(_classes_active(true, keys[:-1]), _classes_active(found, keys[:-1]))
-    errors = int(larger @ np.diff(keys)) - hits
-    return errors / sum(runs.segment_count for runs in true)
+    errors = counting.total(keys[:-1] >> CLIP_SHIFT, weights, larger * np.diff(keys)) - hits
+    return counting.ratio(errors, sum(runs.segment_count(weights) for runs in true))
 
 
 def _classes_active(by_class: Sequence[SegmentRuns], keys: Ints) -> Ints:
@@ -89,28 +116,35 @@ def _classes_active(by_class: Sequence[SegmentRuns], keys: Ints) -> Ints:
     return np.searchsorted(starts, keys, "right") - np.searchsorted(stops, keys, "right")
 
 
-def tune_threshold(
-    metric: str, truth: Truth, label: int, frames: Frames, scores: Floats, segment: int
-) -> float:
-    """Finds the threshold of `THRESHOLD_GRID` that is best for one class.
+def tune_thresholds(
+    metric: str,
+    truth: Truth,
+    label: int,
+    frames: Frames,
+    scores: Floats,
+    segment: int,
+    subsets: Floats,
+) -> list[float]:
+    """Finds the threshold of `THRESHOLD_GRID` that is best for one class, on each subset of clips.
 
     Args:
         metric: The F1 or error rate to tune for.
         truth: What the detections are scored against.
-        label: The class. If it has no true event, the threshold is 0.5.
+        label: The class. Where it has no true event, the threshold is 0.5.
         frames: Where the scores lie in time.
         scores: The class's score in each frame.
         segment: A segment's length in nanoseconds.
+        subsets: (subset, clip), 1 for the clips in the subset and 0 for the others.
     """
-    events = truth.events[label]
-    if not events.size:
-        return 0.5
-    merits = np.zeros(len(THRESHOLD_GRID))
-    for index, threshold in enumerate(THRESHOLD_GRID):
-        merits[index] = _merit(metric, truth, events, frames.detect(scores, threshold), segment)
-    best = np.flatnonzero(merits == merits.max())
-    # The middle of a tie is the least likely to fall off its edge on other data.
-    return float(THRESHOLD_GRID[best[len(best) // 2]])
+    has_events = counting.total(truth.events[label].clips, subsets) > 0
+    thresholds = [0.5] * len(subsets)
+    if has_events.any():
+        merits = _merits(metric, truth, label, frames, scores, segment, subsets, THRESHOLD_GRID)
+        for subset in np.flatnonzero(has_events):
+            best = np.flatnonzero(merits[:, subset] == merits[:, subset].max())
+            # The middle of a tie is the least likely to fall off its edge on other data.
+            thresholds[subset] = float(THRESHOLD_GRID[best[len(best) // 2]])
+    return thresholds
 
 
 def best_merits(
@@ -120,29 +154,31 @@ def best_merits(
     frames: Frames,
     scores: Floats,
     segment: int,
-    subsets: Sequence[NDArray[np.bool_]],
-) -> list[float]:
+    subsets: Floats,
+) -> Floats:
     """Rates one class's scores on each subset of the clips, at the best of a few thresholds.
 
-    Each of `subsets` is a mask over the clips. The other arguments are as in `tune_threshold`.
-
-    Returns:
-        For each subset, the F1 or the negated error rate, so that more is always better.
+    It takes what `tune_thresholds` takes. It returns F1s or negated error rates, so that more is
+    always better.
     """
-    events = truth.events[label]
-    candidates = [frames.detect(scores, threshold) for threshold in THRESHOLD_GRID[9::10]]
-    best = []
-    for among in subsets:
-        true = events.where(among[events.clips])
-        merits = []
-        for detections in candidates:
-            found = detections.where(among[detections.clips])
-            merits.append(_merit(metric, truth, true, found, segment))
-        best.append(max(merits))
-    return best
+    few = THRESHOLD_GRID[9::10]
+    return _merits(metric, truth, label, frames, scores, segment, subsets, few).max(0)
 
 
-def _merit(metric: str, truth: Truth, events: Spans, detections: Spans, segment: int) -> float:
-    family, measure = family_and_measure(metric)
-    counts = _count(family, truth, events, detections, segment)
-    return -counts.er if measure == "er" else counts.f1
+def _merits(
+    metric: str,
+    truth: Truth,
+    label: int,
+    frames: Frames,
+    scores: Floats,
+    segment: int,
+    subsets: Floats,
+    thresholds: Floats,
+) -> Floats:
+    """(threshold, subset)"""
+    _, measure = family_and_measure(metric)
+    merits = []
+    for threshold in thresholds:
+        counts = _count(metric, truth, label, frames.detect(scores, threshold), segment, subsets)
+        merits.append(-counts.er if measure == "er" else counts.f1)
+    return np.array(merits)

@@ -7,12 +7,13 @@ import numpy as np
 
 from sedstudy.metrics.detection import score_detections
 from sedstudy.metrics.events import Events, Truth, merged, ticks
-from sedstudy.metrics.roc import MAX_RATE, SCENARIOS, Roc, Staircase, roc_from_operating_points
+from sedstudy.metrics.names import METRICS, is_psds, needs_scores
+from sedstudy.metrics.roc import MAX_RATE, Roc, Staircase, roc_from_operating_points, scenario_of
 
 
 @dataclass(frozen=True)
 class SampledRoc:
-    """A PSD-ROC at 0, 1, ..., 100 false positives an hour."""
+    """A PSD-ROC at 0, 1, ..., 100 false positives an hour, or hundredths of another limit."""
 
     overall: list[float]
     per_class: dict[str, list[float]]
@@ -27,18 +28,26 @@ class Evaluation:
     """By metric, then by class. A class's PSDS is the area under its own curve."""
     curves: dict[str, Roc] = field(default_factory=dict)
 
-    def add_detections(self, truth: Truth, detections: Events, segment_seconds: float) -> None:
-        """Adds the F1s, error rates, precisions and recalls of one set of detections."""
-        scores = score_detections(truth, merged(detections), ticks(segment_seconds))
+    def add_detections(
+        self,
+        truth: Truth,
+        detections: Events,
+        segment_seconds: float,
+        names: Sequence[str] = METRICS,
+    ) -> None:
+        """Adds those of the named metrics that one set of detections gives."""
+        names = [name for name in names if not needs_scores(name)]
+        scores = score_detections(truth, merged(detections), ticks(segment_seconds), names)
         self.metrics |= scores.metrics
         self.per_class |= scores.per_class
 
-    def add_operating_points(self, truth: Truth, points: Sequence[Events]) -> None:
-        """Adds PSDS1 and PSDS2, from the detections at each of several thresholds."""
-        for name, scenario in SCENARIOS.items():
-            self.add_roc(
-                name, roc_from_operating_points(truth, list(map(merged, points)), scenario)
-            )
+    def add_operating_points(
+        self, truth: Truth, points: Sequence[Events], names: Sequence[str] = METRICS
+    ) -> None:
+        """Adds each named PSDS, from the detections at each of several thresholds."""
+        points = list(map(merged, points))
+        for name in filter(is_psds, names):
+            self.add_roc(name, roc_from_operating_points(truth, points, scenario_of(name)))
 
     def add_roc(self, name: str, roc: Roc) -> None:
         """Adds the curves of the PSDS called `name`, and their areas as its values."""

@@ -4,8 +4,8 @@ Times are whole nanoseconds, so that they compare as the decimals they were writ
 """
 
 import functools
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +61,22 @@ class Spans(NamedTuple):
             rows.append((clip, onset, offset))
         return Spans.of(rows)
 
+    def without(self, gaps: "Spans") -> "Spans":
+        """What is left of these events outside `gaps`. Neither may overlap themselves."""
+        if not (self.size and gaps.size):
+            return self
+        clips = np.concatenate([self.clips, self.clips, gaps.clips, gaps.clips])
+        times = np.concatenate([self.onsets, self.offsets, gaps.onsets, gaps.offsets])
+        steps = np.repeat([1, -1, -1, 1], [self.size, self.size, gaps.size, gaps.size])
+        order = np.lexsort((times, clips))
+        clips = clips[order]
+        times = times[order]
+        is_left = (steps[order].cumsum()[:-1] > 0) & (np.diff(times) > 0)
+        return Spans(clips[:-1], times[:-1], times[1:]).where(is_left)
+
+
+NO_SPANS = Spans.of([])
+
 
 def _rows(spans: Spans) -> Iterable[tuple[int, int, int]]:
     return zip(spans.clips.tolist(), spans.onsets.tolist(), spans.offsets.tolist(), strict=True)
@@ -102,12 +118,37 @@ class Truth:
         durations: Each clip's length in nanoseconds.
         classes: The classes' names. A `label` is an index into them.
         as_written: The events before merging. Metrics use `events` instead.
+        unknown: For each class, if any has them, the stretches in which it is not labelled.
     """
 
     clips: Sequence[str]
     durations: Ints
     classes: Sequence[str]
     as_written: Events
+    unknown: Events | None = None
+
+    def unknown_of(self, label: int) -> Spans:
+        """Where a class counts in no score. Its true events are always known."""
+        return self._unknown[label] if self.unknown else NO_SPANS
+
+    @functools.cached_property
+    def _unknown(self) -> Events:
+        pairs = zip(self.unknown or (), self.events, strict=False)
+        return [unknown.merged().without(events) for unknown, events in pairs]
+
+    def known_hours(self, label: int) -> Floats:
+        """For each clip, the time in which a class is known to be present or absent."""
+        clips, onsets, offsets = self.unknown_of(label)
+        lengths = np.maximum(np.minimum(offsets, self.durations[clips]) - onsets, 0)
+        return (self.durations - np.bincount(clips, lengths, len(self.clips))) / HOUR
+
+    def only(self, classes: Collection[str]) -> "Truth":
+        """The same truth without the events of other classes. Naming none keeps them all."""
+        if not classes:
+            return self
+        pairs = zip(self.classes, self.as_written, strict=True)
+        kept = [spans if name in classes else NO_SPANS for name, spans in pairs]
+        return replace(self, as_written=kept)
 
     @functools.cached_property
     def events(self) -> Events:

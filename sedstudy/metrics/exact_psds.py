@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sedstudy.metrics import sweep
-from sedstudy.metrics.events import HOUR, Floats, Truth
+from sedstudy.metrics.events import Floats, Truth
 from sedstudy.metrics.frames import Frames
 from sedstudy.metrics.roc import MAX_RATE, Roc, Scenario, Staircase, cross_trigger_rates
 from sedstudy.metrics.sweep import Changes
@@ -15,6 +15,7 @@ class ExactPsds:
 
     def __init__(self, truth: Truth, frames: Frames) -> None:
         self.truth = truth
+        self._frames = frames
         self._layout = _lay_out(truth, frames)
         size = frames.starts[-1] + 1
         self._buffers = Changes(
@@ -29,7 +30,7 @@ class ExactPsds:
         curves = {}
         for label in self.truth.present:
             changes = self.changes(label, values[label], scenario)
-            curves[self.truth.classes[label]] = self.curve(label, changes)
+            curves[self.truth.classes[label]] = self.curve(label, changes, scenario)
         return Roc.combine(curves, scenario)
 
     def changes(self, label: int, scores: Floats, scenario: Scenario) -> Changes:
@@ -37,24 +38,35 @@ class ExactPsds:
 
         The result is valid only until the next call, which reuses its memory.
         """
-        tenths = (int(scenario.dtc * 10), int(scenario.gtc * 10), int(scenario.cttc * 10))
-        cross_costs = cross_trigger_rates(self.truth, scenario) * self.truth.hours
+        dtc, gtc, cttc = (int(share * sweep.WHOLE) for share in scenario[:3])
+        hours = self.truth.known_hours(label).sum()
+        cross_costs = cross_trigger_rates(self.truth, scenario) * hours
+        unknown = self.truth.unknown_of(label)
+        scores = self._frames.without(scores, unknown)
         scores = np.ascontiguousarray(scores, dtype=np.float64)
         written = sweep.change_points(
-            scores, self._layout, label, tenths, cross_costs, self._buffers
+            scores, self._layout, label, (dtc, gtc, cttc), cross_costs, self._buffers
         )
-        return Changes._make(buffer[:written] for buffer in self._buffers)
+        changes = Changes._make(buffer[:written] for buffer in self._buffers)
+        if not unknown.size:
+            return changes
+        reached = changes.scores > -np.inf
+        return Changes._make(column[reached] for column in changes)
 
     def curve(
-        self, label: int, changes: Changes, among: NDArray[np.bool_] | None = None
+        self,
+        label: int,
+        changes: Changes,
+        scenario: Scenario,
+        among: NDArray[np.bool_] | None = None,
     ) -> Staircase:
         """The class's curve on all clips, or on those that `among` marks."""
         if among is None:
             among = np.ones(len(self.truth.clips), dtype=bool)
-        hours = self.truth.durations[among].sum(dtype=np.float64) / HOUR
+        hours = self.truth.known_hours(label)[among].sum() * (scenario.max_rate / MAX_RATE)
         event_clips = self.truth.events[label].clips
         event_count = max(int(among[event_clips].sum()), 1)
-        if not len(changes.scores):
+        if not (len(changes.scores) and hours):
             return Staircase.best_of(np.zeros(0), np.zeros(0))
         scores, costs, hits = sweep.worth_sorting(changes, among, MAX_RATE * hours)
         order = np.argsort(-scores)

@@ -72,6 +72,34 @@ class Frames:
         """For each frame, the index of its clip."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
+    @functools.cached_property
+    def _time_line(self) -> tuple[Ints, Ints]:
+        """With the clips laid end to end, each clip's origin and every edge."""
+        clips = np.arange(len(self.starts) - 1)
+        lengths = self.edges[self.starts[1:] + clips] + 1
+        origins = np.cumsum(lengths) - lengths
+        return origins, self.edges + np.repeat(origins, np.diff(self.starts) + 1)
+
+    def touching(self, spans: Spans) -> tuple[Ints, Ints]:
+        """For each span, the first frame that overlaps it and the frame after the last."""
+        origins, edges = self._time_line
+        clips = spans.clips
+        firsts = np.searchsorted(edges, spans.onsets + origins[clips], "right") - 1 - clips
+        stops = np.searchsorted(edges, spans.offsets + origins[clips], "left") - clips
+        bounds = (self.starts[clips], self.starts[clips + 1])
+        # A span past its clip's end would otherwise land among the next clip's edges.
+        is_past = spans.onsets >= self.edges[bounds[1] + clips]
+        return np.where(is_past, bounds[1], np.clip(firsts, *bounds)), np.clip(stops, *bounds)
+
+    def without(self, scores: Floats, gaps: Spans) -> Floats:
+        """Gives the frames that touch `gaps` a score of minus infinity, which nothing detects."""
+        if not gaps.size:
+            return scores
+        firsts, stops = self.touching(gaps)
+        size = len(scores) + 1
+        depth = np.bincount(firsts, minlength=size) - np.bincount(stops, minlength=size)
+        return np.where(depth.cumsum()[:-1] > 0, -np.inf, scores)
+
     def detect(self, scores: Floats, threshold: float) -> Spans:
         """One class's runs of frames that score above the threshold."""
         return self.runs(above(scores, threshold))

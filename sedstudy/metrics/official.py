@@ -5,6 +5,7 @@ another. A rule explains a difference only if that makes them give our value. Wh
 fault.
 """
 
+import dataclasses
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -54,6 +55,8 @@ def second_opinion(
         detections: The detections for the other metrics. If None, those are left out.
         segment: A segment's length in seconds.
     """
+    # The official tools know of no unknown stretches, so both sides do without.
+    truth = dataclasses.replace(truth, unknown=None)
     ours = Evaluation()
     opinions = []
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):

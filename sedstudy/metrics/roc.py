@@ -10,6 +10,7 @@ import numpy as np
 from sedstudy.metrics import counting
 from sedstudy.metrics.cross_triggers import CrossTriggers
 from sedstudy.metrics.events import Events, Floats, Truth
+from sedstudy.metrics.names import settings_of
 
 MAX_RATE = 100.0
 """Effective false positives an hour."""
@@ -27,6 +28,8 @@ class Scenario(NamedTuple):
             class's true events cover this share of it.
         alpha_ct: The weight of cross-triggers in the effective false positive rate.
         alpha_st: The weight of the penalty for recalls that differ between classes.
+        max_rate: Where the curve ends, in effective false positives an hour. Curves give their
+            rates in units that put this at `MAX_RATE`.
     """
 
     dtc: Fraction
@@ -34,12 +37,23 @@ class Scenario(NamedTuple):
     cttc: Fraction
     alpha_ct: float
     alpha_st: float
+    max_rate: float = MAX_RATE
 
 
 SCENARIOS = {
     "psds1": Scenario(Fraction(7, 10), Fraction(7, 10), Fraction(3, 10), 0.0, 1.0),
     "psds2": Scenario(Fraction(1, 10), Fraction(1, 10), Fraction(3, 10), 0.5, 1.0),
 }
+
+
+def scenario_of(name: str) -> Scenario:
+    """Gives the settings of the PSDS with this name."""
+    if name in SCENARIOS:
+        return SCENARIOS[name]
+    given = settings_of(name)
+    criteria = (given[key] for key in ("dtc", "gtc", "cttc"))
+    numbers = (float(given[key]) for key in ("alpha_ct", "alpha_st", "max_rate"))
+    return Scenario._make([*criteria, *numbers])
 
 
 class Staircase(NamedTuple):
@@ -116,18 +130,18 @@ def roc_from_operating_points(truth: Truth, points: Sequence[Events], scenario: 
     per_class = {}
     for label in truth.present:
         events = truth.events[label]
+        hours = truth.known_hours(label).sum()
         rates = []
         recalls = []
         for detections in points:
-            hits, rejected = counting.intersect(
-                events, detections[label], scenario.dtc, scenario.gtc
-            )
-            rate = counting.starting_in_clip(rejected, truth.durations) / truth.hours
+            known = detections[label].without(truth.unknown_of(label))
+            found, rejected = counting.intersect(events, known, scenario.dtc, scenario.gtc)
+            rate = counting.starting_in_clip(rejected, truth.durations).size / hours
             # Cross-triggers only raise the rate, and past the range it no longer matters.
-            if cross_triggers is not None and rate < MAX_RATE:
+            if cross_triggers is not None and rate < scenario.max_rate:
                 triggered = cross_triggers.classes_triggered(rejected, label, scenario.cttc)
                 rate += cross_rates[triggered].sum()
-            rates.append(rate)
-            recalls.append(hits / events.size)
+            rates.append(rate * (MAX_RATE / scenario.max_rate))
+            recalls.append(found.size / events.size)
         per_class[truth.classes[label]] = Staircase.best_of(np.array(rates), np.array(recalls))
     return Roc.combine(per_class, scenario)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from sedstudy.metrics.events import Floats, Ints
 
 BUCKETS = 1 << 12
+WHOLE = 1000
 
 
 class Changes(NamedTuple):
@@ -85,7 +86,7 @@ def change_points(
     scores: Floats,
     layout: Layout,
     label: int,
-    tenths: tuple[int, int, int],
+    criteria: tuple[int, int, int],
     cross_costs: Floats,
     out: Changes,
 ) -> int:
@@ -95,7 +96,7 @@ def change_points(
         scores: The class's score in each frame.
         layout: The truth.
         label: The class.
-        tenths: The DTC, GTC and CTTC, in tenths.
+        criteria: The DTC, GTC and CTTC, in parts of `WHOLE`.
         cross_costs: A false alarm costs 1, and `cross_costs[k]` more if it triggers on class k.
         out: Receives the changes. It needs room for one more than there are frames.
 
@@ -110,7 +111,7 @@ def change_points(
     first_coverage = layout.first_coverage
     coverage = layout.coverage
     out_scores, out_costs, out_hits, out_clips = out
-    dtc, gtc, cttc = tenths
+    dtc, gtc, cttc = criteria
     counts_cross = cross_costs.any()
     longest = np.max(starts[1:] - starts[:-1])
     # The frames whose detection has not ended yet, and the cost of the detection left of each.
@@ -149,14 +150,14 @@ def change_points(
                     if own >= 0:
                         at = first_coverage[own]
                         overlap = coverage[at + stop] - coverage[at + start]
-                    cost = 0.0 if 10 * overlap >= dtc * length else 1.0
+                    cost = 0.0 if WHOLE * overlap >= dtc * length else 1.0
                     if cost > 0 and crosses:
                         for pair in range(first_pair[clip], first_pair[clip + 1]):
                             if pair == own:
                                 continue
                             at = first_coverage[pair]
                             cross_overlap = coverage[at + stop] - coverage[at + start]
-                            if 10 * cross_overlap >= cttc * length:
+                            if WHOLE * cross_overlap >= cttc * length:
                                 cost += cross_costs[pair_class[pair]]
                     costs[frame] = cost - left_costs[depth] - right_cost
                     if overlap > 0:
@@ -228,9 +229,9 @@ def _count_hits(
             event = np.searchsorted(offsets, begin, side="right")
             while event < len(onsets) and onsets[event] < end:
                 needed = gtc * (offsets[event] - onsets[event])
-                was_hit = 10 * found[event] >= needed
+                was_hit = WHOLE * found[event] >= needed
                 found[event] += sign * (min(end, offsets[event]) - max(begin, onsets[event]))
-                hits[frame] += int(10 * found[event] >= needed) - int(was_hit)
+                hits[frame] += int(WHOLE * found[event] >= needed) - int(was_hit)
                 event += 1
 
 

@@ -71,6 +71,9 @@ class Mixup(Augmentation):
         mixed = strong + weak
         strong_share, weak_share = random.beta(self.options.alpha, self.options.alpha, 2).tolist()
         order = np.concatenate([random.permutation(strong), strong + random.permutation(weak)])
+        if batch.weak_windows:
+            # A window of a longer recording has no tags of its own to bring along.
+            order[strong:].sort()
         guests = to_device(order, device)
         hosts = to_device(np.argsort(order), device)
         host_shares = to_device(np.repeat([strong_share, weak_share], [strong, weak]), device)

@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor, nn
+
+
+def takes_cpu_shortcuts(values: Tensor) -> bool:
+    """Whether to use the hand-written CPU operations, which cannot be traced for export."""
+    return values.device.type == "cpu" and not torch.jit.is_tracing()
 
 
 @dataclass(frozen=True)
@@ -61,8 +67,8 @@ class Network(Part):
         What lies in a clip's padding must not change the output at its other frames.
 
         Args:
-            features: (clip, mel frame, mel), scaled to [0, 1] per clip. There are `time_pool`
-                mel frames for each output frame.
+            features: (clip, mel frame, mel), scaled as `input.scaling` says. There are
+                `time_pool` mel frames for each output frame.
             mask: (clip, frame), false on padding. None if no clip is padded.
             embeddings: (clip, frame, sizes.embedding), or None without pretrained embeddings.
 

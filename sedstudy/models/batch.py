@@ -10,6 +10,8 @@ from torch import Tensor
 
 EXACT = -1
 """The annotator of labels that go through no crowd layer."""
+UNKNOWN = float("nan")
+"""The label or tag of a class that is neither present nor absent. It counts in no loss."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ class Batch:
     """(annotation,), how much each annotation counts."""
     tags: Tensor
     """(weak clip, class)"""
+    weak_windows: list[int] | None = None
+    """Set where weak clips are longer than a window. Each "weak clip" above is then one window,
+    and this tells how many in a row belong to each recording."""
 
 
 def to_device(values: NDArray[Any], device: torch.device) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sedstudy.models.base import takes_cpu_shortcuts
 from sedstudy.models.dropout import dropout
 from sedstudy.models.gating import gate_drop_pool
 
@@ -51,7 +52,7 @@ class FrequencyDynamicConvolution(nn.Module):
         mixture = (self.chooser(over_time) / self.temperature).softmax(1)
         # The next two are laid out as (clip, time, frequency, kernel, channel).
         bases = self.bases(values).permute(0, 2, 3, 1).unflatten(3, (self.kernels, -1))
-        weights = mixture.mT[:, None, :, :, None].to(bases.dtype)
+        weights = mixture.transpose(1, 2)[:, None, :, :, None].to(bases.dtype)
         return (bases * weights).sum(3).permute(0, 3, 1, 2)
 
 
@@ -96,7 +97,7 @@ class Block(nn.Module):
             pooled = self.norm(functional.max_pool2d(values, self.pool)).permute(0, 2, 3, 1)
             return dropout(pooled.relu(), self.rate, self.training).permute(0, 3, 1, 2)
         values = self.norm(values).permute(0, 2, 3, 1)
-        if values.device.type == "cpu":
+        if takes_cpu_shortcuts(values):
             rate = self.rate if self.training else 0
             return gate_drop_pool(values, self.gate, rate, self.pool).permute(0, 3, 1, 2)
         values = dropout(self.gate(values) * values.sigmoid(), self.rate, self.training)

@@ -10,9 +10,8 @@ from sedstudy.models.attention import ATTENTION
 from sedstudy.models.base import Network, Sizes
 from sedstudy.models.crnn import NETWORK
 from sedstudy.models.pooling import POOLING
-from sedstudy.options import Settings
-
-DECIBEL_RANGE = (-50.0, 80.0)
+from sedstudy.models.scaling import InputOptions, scale_per_clip
+from sedstudy.options import Settings, options_from
 
 
 class DetectorOutput(NamedTuple):
@@ -24,6 +23,8 @@ class DetectorOutput(NamedTuple):
     """(clip, frame, class), each frame's probabilities."""
     tags: Tensor
     """(clip, class), each clip's pooled probabilities."""
+    weights: Tensor
+    """(clip, frame, class), the attention. 0 on padding."""
 
 
 class Detector(nn.Module):
@@ -31,6 +32,7 @@ class Detector(nn.Module):
 
     def __init__(self, settings: Settings, sizes: Sizes) -> None:
         super().__init__()
+        self.scaling = options_from(settings, "input", InputOptions).scaling
         # The network comes first, so that one seed gives it the same weights under any head.
         self.network: Network = NETWORK.build(settings, sizes)
         self.classifier = nn.Linear(self.network.width, sizes.classes)
@@ -53,7 +55,7 @@ class Detector(nn.Module):
             embeddings: (clip, frame, size), or None without pretrained embeddings.
             bf16: Whether the network runs in bfloat16. The output is float32 either way.
         """
-        features = scale_per_clip(decibels, mask)
+        features = scale_per_clip(decibels, mask, self.scaling)
         with torch.autocast("cuda" if decibels.is_cuda else "cpu", torch.bfloat16, enabled=bf16):
             hidden = self.network(features, mask, embeddings)
         hidden = hidden.float()
@@ -62,25 +64,24 @@ class Detector(nn.Module):
         frames = logits.sigmoid()
         weights = self.attention(hidden, valid) * valid[..., None]
         tags = self.pooling(frames * valid[..., None], weights)
-        return DetectorOutput(logits, frames, tags)
+        return DetectorOutput(logits, frames, tags, weights)
 
+    def pool_together(self, output: DetectorOutput, first: int, counts: list[int]) -> Tensor:
+        """Pools windows that belong to one recording as if they were one clip.
 
-def scale_per_clip(decibels: Tensor, mask: Tensor | None) -> Tensor:
-    """Scales each clip's own frames to [0, 1], and sets its padding to 0.
+        Args:
+            output: What `forward` gave for a batch.
+            first: The place of the first such window in the batch.
+            counts: How many windows in a row belong to each recording.
 
-    Args:
-        decibels: (clip, mel frame, mel). The result has the same shape.
-        mask: (clip, frame), false on padding. None if no clip is padded.
-    """
-    values = decibels.clamp(*DECIBEL_RANGE)
-    lows = values.amin(2, keepdim=True)
-    highs = values.amax(2, keepdim=True)
-    if mask is not None:
-        time_pool = values.shape[1] // mask.shape[1]
-        padding = ~mask.repeat_interleave(time_pool, 1)[..., None]
-        lows = lows.masked_fill(padding, torch.inf)
-        highs = highs.masked_fill(padding, -torch.inf)
-    low = lows.amin(1, keepdim=True)
-    high = highs.amax(1, keepdim=True)
-    values = values.sub_(low).div_(high - low + 1e-8)
-    return values if mask is None else values.masked_fill_(padding, 0)
+        Returns:
+            (recording, class).
+        """
+
+        def joined(values: Tensor) -> Tensor:
+            recordings = values[first : first + sum(counts)].split(counts)
+            by_frame = [windows.flatten(0, 1) for windows in recordings]
+            return nn.utils.rnn.pad_sequence(by_frame, batch_first=True)
+
+        weights = joined(output.weights)
+        return self.pooling(joined(output.frames) * (weights > 0), weights)

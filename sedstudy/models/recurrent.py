@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sedstudy.models.base import takes_cpu_shortcuts
+
 
 class BiGru(nn.Module):
     """One layer of a bidirectional GRU, from `inputs` values per frame to `size` per direction."""
@@ -24,7 +26,7 @@ class BiGru(nn.Module):
             (clip, frame, 2 * size), with the forward direction first.
         """
         reversed_values = _reverse(values, mask)
-        if values.device.type == "cpu":
+        if takes_cpu_shortcuts(values):
             both = torch.stack([values.transpose(0, 1), reversed_values.transpose(0, 1)])
             ahead, behind = self._both_at_once(both)
         else:

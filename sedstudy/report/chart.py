@@ -23,6 +23,8 @@ DASHES = ("solid", "dash", "dot", "dashdot")
 
 Numbers = Sequence[float | None]
 """None breaks a line."""
+Margins = Sequence[tuple[float, float]]
+"""How far each point's error bar reaches below and above it."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,10 @@ class Series:
     width: float = 1.5
     size: float = 9
     shape: Literal["linear", "steps"] = "linear"
-    x_margin: Sequence[float] | None = None
-    y_margin: Sequence[float] | None = None
-    """The margins say how far each point's error bar reaches to either side."""
+    x_margin: Margins | None = None
+    y_margin: Margins | None = None
+    trials: Sequence[int] | None = None
+    """The trial that each point opens on the page."""
     hover: Sequence[Sequence[str]] | None = None
     """For each point, the lines of text that the page shows under the pointer."""
     labels: Sequence[str] | None = None

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from sedstudy.report.chart import GREY, Chart, Series
 
-ROW_LABEL_WIDTH = 30
+ROW_LABEL_WIDTH = 24
 LEGEND_WIDTH = 84
 _MARKERS = {
     "circle": "o",
@@ -76,7 +76,7 @@ def for_page(chart: Chart) -> dict[str, Any]:
         "zeroline": False,
         "automargin": True,
     }
-    height = 380
+    height = 380 if chart.for_paper else 240
     if chart.rows:
         row_height = 16 + 14 * _row_lines(chart)
         height = 70 + len(chart.rows) * row_height
@@ -101,6 +101,8 @@ def for_page(chart: Chart) -> dict[str, Any]:
         "shapes": [vertical_line | {"x0": mark, "x1": mark} for mark in chart.marks],
         "height": height,
         "margin": {"l": 10, "r": 15, "t": 15, "b": 55},
+        "paper_bgcolor": "rgba(0,0,0,0)",
+        "plot_bgcolor": "rgba(0,0,0,0)",
         "showlegend": False,
         "hovermode": "closest",
         "font": {"family": "system-ui, sans-serif"},
@@ -135,7 +137,11 @@ def _trace(series: Series, chart: Chart) -> dict[str, Any]:
         trace["hoverinfo"] = "text"
     for key, margins in (("error_x", series.x_margin), ("error_y", series.y_margin)):
         if margins:
-            trace[key] = {"array": margins, "color": series.colour, "thickness": 1, "width": 0}
+            below, above = zip(*margins, strict=True)
+            style = {"color": series.colour, "thickness": 1.5, "width": 0, "symmetric": False}
+            trace[key] = style | {"array": above, "arrayminus": below}
+    if series.trials:
+        trace["customdata"] = series.trials
     return trace
 
 
@@ -204,8 +210,8 @@ def _plot(axes: Any, series: Series, chart: Chart) -> Any:
         axes.errorbar(
             x,
             y,
-            yerr=series.y_margin,
-            xerr=series.x_margin,
+            yerr=np.transpose(series.y_margin) if series.y_margin else None,
+            xerr=np.transpose(series.x_margin) if series.x_margin else None,
             fmt="none",
             ecolor=series.colour,
             elinewidth=0.6,

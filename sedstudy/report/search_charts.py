@@ -1,380 +1,173 @@
-"""Charts of the search and its confirmation."""
+"""Charts of the search: its front, its learning curves and its progress."""
 
 import itertools
-import statistics
-from collections.abc import Callable, Sequence
+import math
 from dataclasses import replace
-from textwrap import shorten
 from typing import Any
 
-from sedstudy.analysis.effects import Effect
-from sedstudy.analysis.finding import name_trial
-from sedstudy.analysis.intervals import CANNOT_TELL, half_width
 from sedstudy.analysis.naming import show_value
 from sedstudy.analysis.study import Study
-from sedstudy.report.chart import (
-    BLACK,
-    BLUE,
-    COLOURS,
-    GREEN,
-    GREY,
-    SKY,
-    SYMBOLS,
-    VERMILION,
-    Chart,
-    Series,
-)
+from sedstudy.report import result_charts
+from sedstudy.report.chart import BLACK, BLUE, GREEN, GREY, SKY, VERMILION, Chart, Series
 from sedstudy.search.pareto import costs_of, hypervolume, reference_point
 from sedstudy.store.runs import RunRecord
 
 MAX_PAIRS = 10
 MAX_LABELLED = 20
-MAX_WITH_INTERVALS = 6
-"""More crosses than this hide each other."""
 MAX_CURVES = 300
+MAX_RUNGS = 12
+UNDER_THE_BASELINE = 0.025
+"""A point within this share of both axes lies under the baseline's star."""
+
+_STOPPED = "Pruned or running, at its last rung"
+_STYLES: dict[str, dict[str, Any]] = {
+    _STOPPED: {"colour": GREY, "symbol": "x", "size": 7},
+    "Complete": {"colour": SKY, "symbol": "circle", "size": 9},
+    "On the front": {"colour": VERMILION, "symbol": "diamond", "size": 11},
+    "Baseline": {"colour": BLACK, "symbol": "star", "size": 13},
+}
+_LINES: dict[str, dict[str, Any]] = {
+    _STOPPED: {"dash": "dot", "width": 1, "size": 4},
+    "Complete": {"dash": "solid", "width": 1, "size": 4},
+    "On the front": {"dash": "solid", "width": 2, "size": 6},
+    "Baseline": {"dash": "dash", "width": 2, "size": 8},
+}
 
 
-def _axis_label(study: Study, name: str) -> str:
-    return (
-        name
-        if name == "trial"
-        else f"{name} ({'higher' if study.objectives[name] == 'maximize' else 'lower'} is better)"
-    )
-
-
-def _views(study: Study) -> list[tuple[str, str]]:
+def views(study: Study) -> list[tuple[str, str]]:
+    """The pairs of objectives to plot against each other. A lone one goes against the trial."""
     names = list(study.objectives)
     return list(itertools.combinations(names, 2))[:MAX_PAIRS] or [("trial", names[0])]
 
 
-def _seed_values(study: Study, number: int, name: str) -> list[float]:
-    planned = [run for run in study.confirmation_runs if run.name in study.planned_runs]
-    runs = [run for run in planned if run.trial == number]
-    return [number if name == "trial" else run.metrics[name] for run in runs]
-
-
-def _confirmed(study: Study) -> list[int]:
-    whole = dict.fromkeys(
-        run.trial for run in study.planned_runs if run.trial not in study.lost_a_seed
-    )
-    return [number for number in whole if len(_seed_values(study, number, "trial")) > 1]
-
-
-def _means(
-    study: Study, label: str, numbers: Sequence[int], view: tuple[str, str], **style: Any
-) -> Series:
-    x, y = ([_seed_values(study, number, name) for number in numbers] for name in view)
-    hover = [
-        [
-            f"Trial {number}: {name_trial(study, number)}",
-            *(
-                f"mean {name} {statistics.fmean(_seed_values(study, number, name)):.4f}"
-                for name in study.objectives
-            ),
-        ]
-        for number in numbers
-    ]
-    return Series(
-        label,
-        [*map(statistics.fmean, x)],
-        [*map(statistics.fmean, y)],
-        x_margin=[*map(half_width, x)],
-        y_margin=[*map(half_width, y)],
-        hover=hover,
-        **style,
-    )
+def _group(study: Study, trial: RunRecord) -> str:
+    if trial.is_baseline:
+        return "Baseline"
+    if trial.trial in study.front_numbers:
+        return "On the front"
+    return "Complete" if trial.state == "complete" else _STOPPED
 
 
 def front_charts(study: Study) -> list[Chart]:
-    scored = {
-        trial.trial: {"trial": trial.trial, **metrics}
-        for trial in study.records
-        if (metrics := study.latest_metrics(trial))
-    }
-
-    def points(
-        label: str,
-        view: tuple[str, str],
-        keep: Callable[[RunRecord], bool],
-        labelled: bool = False,
-        **style: Any,
-    ) -> Series:
-        trials = [trial for trial in study.records if trial.trial in scored and keep(trial)]
-        hover = [
-            [
-                f"Trial {trial.trial}, {trial.state}",
-                *(f"{name} {scored[trial.trial][name]:.4f}" for name in study.objectives),
-                *(f"{name}: {show_value(value)}" for name, value in trial.parameters.items()),
-            ]
-            for trial in trials
-        ]
-        labels = (
-            [str(trial.trial) for trial in trials]
-            if labelled and len(trials) <= MAX_LABELLED
-            else None
-        )
-        x, y = ([scored[trial.trial][name] for trial in trials] for name in view)
-        return Series(label, x, y, hover=hover, labels=labels, **style)
-
-    front, confirmed = set(study.front_numbers), _confirmed(study)
-    return [
-        Chart(
-            "front" if index == 0 else f"front-{view[0]}-{view[1]}",
-            "Validation scores of the search",
-            *(_axis_label(study, name) for name in view),  # type: ignore[arg-type]
-            series=[  # type: ignore[misc]
-                points(
-                    "Pruned or running, at its last rung",
-                    view,
-                    lambda trial: trial.state != "complete",
-                    colour=GREY,
-                    symbol="x",
-                    size=7,
-                ),
-                points(
-                    "Complete",
-                    view,
-                    lambda trial: trial.state == "complete" and trial.trial not in front,
-                    colour=SKY,
-                    symbol="circle",
-                ),
-                _means(
-                    study,
-                    "Mean over fresh seeds, 95% interval",
-                    confirmed if len(confirmed) <= MAX_WITH_INTERVALS else [],
-                    view,
-                    colour=GREEN,
-                    symbol="square",
-                    size=7,
-                ),
-                points(
-                    "On the front",
-                    view,
-                    lambda trial: trial.trial in front,
-                    True,
-                    colour=VERMILION,
-                    symbol="diamond",
-                    size=11,
-                ),
-                points(
-                    "Baseline",
-                    view,
-                    lambda trial: trial.is_baseline,
-                    colour=BLACK,
-                    symbol="star",
-                    size=13,
-                ),
-            ],
-        )
-        for index, view in enumerate(_views(study) if scored else [])
-    ]
-
-
-def confirmation_charts(study: Study) -> list[Chart]:
-    confirmed, view, charts = _confirmed(study), _views(study)[0], []
-    series = []
-    for index, number in enumerate(confirmed):
-        style: dict[str, Any] = {
-            "colour": COLOURS[index % len(COLOURS)],
-            "symbol": SYMBOLS[index % len(SYMBOLS)],
-        }
-        if number == study.baseline_number:
-            style = {"colour": BLACK, "symbol": "star", "size": 13}
-        means = _means(
-            study,
-            f"{number}: {name_trial(study, number)}",
-            [number],
-            view,
-            labels=[str(number)],
-            **style,
-        )
-        series.append(
-            means
-            if len(confirmed) <= MAX_WITH_INTERVALS
-            else replace(means, x_margin=None, y_margin=None)
-        )
-    if 0 < len(series) <= 2 * MAX_LABELLED:
-        title = "Means over fresh seeds" + ", each with its own 95% interval" * (
-            len(series) <= MAX_WITH_INTERVALS
-        )
-        charts.append(
-            Chart(
-                "confirmation",
-                title,
-                _axis_label(study, view[0]),
-                _axis_label(study, view[1]),
-                series,
-            )
-        )
-    for name in study.objectives:
-        if own := [
-            one for one in study.comparison_records if one.objective == name and one.low is not None
-        ]:
-            rows = [
-                (
-                    shorten(f"{one.trial}: {name_trial(study, one.trial)}", 60),
-                    one.difference,
-                    one.high,
-                    one.verdict,
-                )
-                for one in own
-            ]
-            charts.append(
-                _forest(
-                    f"differences-{name}",
-                    f"Paired difference from the baseline in {name}",
-                    f"difference in {name}",
-                    rows,
-                )
-            )
+    """Every trial's scores, with the confirmed means beside them."""
+    scores: dict[int, dict[str, float]] = {}
+    for trial in study.records:
+        shown = study.typical_run(trial.trial) if trial in study.collapsed_runs else trial
+        if metrics := study.latest_metrics(shown):
+            scores[trial.trial] = {"trial": trial.trial, **metrics}
+    if not scores:
+        return []
+    confirmed = result_charts.confirmed_trials(study)
+    if len(confirmed) > result_charts.MAX_WITH_INTERVALS:
+        confirmed = []
+    charts = []
+    for index, view in enumerate(views(study)):
+        series = [_points(study, scores, view, group) for group in _STYLES]
+        label = "Mean over fresh seeds, 95% interval"
+        means = result_charts.mean_points(study, label, confirmed, view)
+        series.insert(2, replace(means, colour=GREEN, symbol="square", size=7))
+        name = "front" if index == 0 else f"front-{view[0]}-{view[1]}"
+        x_label, y_label = (result_charts.axis_label(study, own) for own in view)
+        title = "Validation scores of the search"
+        charts.append(Chart(name, title, x_label, y_label, _baseline_on_top(series)))
     return charts
 
 
-def effect_charts(study: Study, effects: Sequence[Effect]) -> list[Chart]:
-    return [
-        _forest(
-            f"effects-{name}",
-            f"Effects on {name}",
-            f"change in {name}",
-            [
-                (one.term, one.estimate, one.high, one.verdict)
-                for one in effects
-                if one.objective == name
-            ],
-        )
-        for name in (study.objectives if effects else ())
-    ]
+def _points(
+    study: Study, scores: dict[int, dict[str, float]], view: tuple[str, str], group: str
+) -> Series:
+    trials = [study.records[number] for number in scores]
+    trials = [trial for trial in trials if _group(study, trial) == group]
+    hover = []
+    for trial in trials:
+        lines = [f"Trial {trial.trial}, {'the baseline' if trial.is_baseline else trial.state}"]
+        if trial in study.collapsed_runs:
+            lines.append("Its search run collapsed, so this is its middle run.")
+        lines += [f"{name} {scores[trial.trial][name]:.4f}" for name in study.objectives]
+        lines += [f"{name}: {show_value(value)}" for name, value in trial.parameters.items()]
+        hover.append(lines)
+    numbers = [trial.trial for trial in trials]
+    is_labelled = group == "On the front" and len(trials) <= MAX_LABELLED
+    x, y = ([scores[number][name] for number in numbers] for name in view)
+    labels = list(map(str, numbers)) if is_labelled else None
+    return Series(group, x, y, hover=hover, labels=labels, trials=numbers, **_STYLES[group])
 
 
-def _forest(
-    name: str, title: str, x_label: str, rows: Sequence[tuple[str, Any, Any, str]]
-) -> Chart:
-    """Rows of (label, estimate, upper end, verdict)."""
-    series = []
-    for label, undecided, colour, symbol in (
-        ("Cannot tell", True, GREY, "circle"),
-        ("Clear of zero", False, VERMILION, "diamond"),
-    ):
-        own = [
-            (index, *row) for index, row in enumerate(rows) if (row[3] == CANNOT_TELL) == undecided
-        ]
-        hover = [
-            [term, f"{estimate:+.4f} ± {high - estimate:.4f}: {verdict}"]
-            for _, term, estimate, high, verdict in own
-        ]
-        series.append(
-            Series(
-                label,
-                [row[2] for row in own],
-                [row[0] for row in own],
-                colour,
-                symbol,
-                x_margin=[row[3] - row[2] for row in own],
-                hover=hover,
-            )
-        )
-    return Chart(name, title, x_label, "", series, rows=[row[0] for row in rows], marks=[0])
+def _baseline_on_top(series: list[Series]) -> list[Series]:
+    """Plotly prefers the smaller of two symbols, so those under the baseline speak for it."""
+    *others, baseline = series
+    if not (baseline.points and baseline.hover and baseline.trials):
+        return series
+    every = [point for own in series for point in own.points]
+    reach = [UNDER_THE_BASELINE * (max(axis) - min(axis)) for axis in zip(*every, strict=True)]
+    x, y = baseline.points[-1]
+    changed = []
+    for own in others:
+        hover = list(own.hover or ())
+        trials = list(own.trials or ())
+        for index, (own_x, own_y) in enumerate(own.points):
+            if abs(own_x - x) <= reach[0] and abs(own_y - y) <= reach[1]:
+                hover[index] = [*baseline.hover[-1], f"Beneath it: {hover[index][0]}"]
+                trials[index] = baseline.trials[-1]
+        changed.append(replace(own, hover=hover, trials=trials))
+    return [*changed, baseline]
 
 
 def curve_charts(study: Study) -> list[Chart]:
-    def group(trial: RunRecord) -> str:
-        return (
-            "Baseline"
-            if trial.is_baseline
-            else "On the front"
-            if trial.trial in study.front_numbers
-            else "Complete"
-            if trial.state == "complete"
-            else "Stopped or running"
-        )
-
-    styles: dict[str, dict[str, Any]] = {
-        "Stopped or running": {"colour": GREY, "dash": "dot", "width": 1, "symbol": "x", "size": 4},
-        "Complete": {"colour": SKY, "dash": "solid", "width": 1, "symbol": "circle", "size": 4},
-        "On the front": {
-            "colour": VERMILION,
-            "dash": "solid",
-            "width": 2,
-            "symbol": "diamond",
-            "size": 6,
-        },
-        "Baseline": {"colour": BLACK, "dash": "dash", "width": 2, "symbol": "star", "size": 8},
-    }
-    every = -(-len(study.records) // MAX_CURVES)
-    shown = [
-        trial
-        for trial in study.records
-        if trial.trial % every == 0 or group(trial) in ("Baseline", "On the front")
-    ]
+    """Each objective against the epoch, for the search's trials."""
+    every = math.ceil(len(study.records) / MAX_CURVES)
+    shown: dict[str, list[RunRecord]] = {group: [] for group in _STYLES}
+    for trial in study.records:
+        group = _group(study, trial)
+        if trial.trial % every == 0 or group in ("Baseline", "On the front"):
+            shown[group].append(trial)
     rungs = sorted({rung.epoch for trial in study.records for rung in trial.rungs.values()})
+    x_label = "epoch (vertical lines are rungs)" if rungs else "epoch"
     charts = []
     for name in study.objectives:
-        series = []
-        for label, style in styles.items():
-            points: list[tuple[Any, Any, list[str]]] = []
-            for trial in (trial for trial in shown if group(trial) == label):
-                scored = [
-                    (record.epoch, record.metrics[name])
-                    for record in study.history(trial)
-                    if record.metrics
-                ]
-                points += (
-                    [
-                        *(
-                            (epoch, round(value, 4), [f"Trial {trial.trial}: {value:.4f}"])
-                            for epoch, value in scored
-                        ),
-                        (None, None, []),
-                    ]
-                    if scored
-                    else []
-                )
-            series.append(
-                Series(
-                    label,
-                    [point[0] for point in points],
-                    [point[1] for point in points],
-                    hover=[point[2] for point in points],
-                    **style,
-                )
-            )
-        title = f"{name} while training" + (f", for one trial in {every}" if every > 1 else "")
+        series = [_curves(study, name, group, trials) for group, trials in shown.items()]
+        title = f"{name} while training"
+        if every > 1:
+            title += f", for one trial in {every}"
         charts.append(
-            Chart(
-                f"curves-{name}",
-                title,
-                "epoch" + (" (vertical lines are rungs)" if rungs else ""),
-                name,
-                series,
-                marks=rungs[:12],
-            )
+            Chart(f"curves-{name}", title, x_label, name, series, marks=rungs[:MAX_RUNGS])
         )
     return [chart for chart in charts if chart.drawn]
 
 
+def _curves(study: Study, name: str, group: str, trials: list[RunRecord]) -> Series:
+    epochs: list[int | None] = []
+    values: list[float | None] = []
+    hover: list[list[str]] = []
+    for trial in trials:
+        scored = {one.epoch: one.metrics[name] for one in study.history(trial) if one.metrics}
+        if scored:
+            # The None breaks the line between two trials.
+            epochs += [*scored, None]
+            values += [*(round(value, 4) for value in scored.values()), None]
+            hover += [*([f"Trial {trial.trial}: {value:.4f}"] for value in scored.values()), []]
+    return Series(group, epochs, values, hover=hover, **_STYLES[group] | _LINES[group])
+
+
 def hypervolume_charts(study: Study) -> list[Chart]:
-    ended = sorted(
-        (trial for trial in study.records if trial.state != "running"),
-        key=lambda trial: trial.ended,
-    )
-    complete = [trial.trial for trial in ended if trial.state == "complete"]
+    """How the front grew with the compute spent on the search."""
+    ended = [trial for trial in study.records if trial.state != "running"]
+    ended.sort(key=lambda trial: trial.ended)
+    complete = [trial.metrics for trial in ended if trial.state == "complete"]
     if not complete:
         return []
-    costs = costs_of([study.records[number].metrics for number in complete], study.objectives)
-    reference, minutes, volumes, found = reference_point(costs, study.objectives), [0.0], [0.0], 0
+    costs = costs_of(complete, study.objectives)
+    reference = reference_point(costs, study.objectives)
+    minutes = [0.0]
+    volumes = [0.0]
+    found = 0
     for trial in ended:
-        found += trial.state == "complete"
         minutes.append(minutes[-1] + study.seconds(trial) / 60)
-        volumes.append(
-            hypervolume(costs[:found], reference) if trial.state == "complete" else volumes[-1]
-        )
+        if trial.state == "complete":
+            found += 1
+            volumes.append(hypervolume(costs[:found], reference))
+        else:
+            volumes.append(volumes[-1])
     series = [Series("Hypervolume", minutes, volumes, BLUE, dash="solid", shape="steps", width=2)]
-    return [
-        Chart(
-            "hypervolume",
-            "Hypervolume of the front against compute",
-            "worker minutes",
-            "hypervolume",
-            series,
-        )
-    ]
+    title = "Hypervolume of the front against compute"
+    return [Chart("hypervolume", title, "worker minutes", "hypervolume", series)]

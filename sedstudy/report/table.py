@@ -1,6 +1,5 @@
 """A table described once, for the page, CSV and LaTeX. Users' text stays text in each."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,22 +7,20 @@ import pandas as pd
 
 from sedstudy.analysis.naming import show_value
 
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "\n": " ",
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-}
-# The accented letters that pdfLaTeX sets without any package.
-_PLAIN_LETTERS = set("àáâãäåæçèéêëìíîïñòóôõöøùúûüýÿßÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝ")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Quantity(str):
+    """A number in words, such as "3 min", that still sorts as its `number`."""
+
+    number: float
+
+    @classmethod
+    def of(cls, text: str, number: float) -> "Quantity":
+        """Joins the text to the number."""
+        quantity = cls(text)
+        quantity.number = number
+        return quantity
 
 
 @dataclass(frozen=True)
@@ -44,23 +41,6 @@ class ResultTable:
         for name, column in self.frame.items():
             columns.append([_cell(value, str(name)) for value in column.tolist()])
         return [list(row) for row in zip(*columns, strict=True)]
-
-    def to_latex(self) -> str:
-        """The table as a `tabular` environment that needs no LaTeX package."""
-        rows = self.rows
-        formats = ""
-        for kind, cells in zip(self.frame.dtypes, zip(*rows, strict=True), strict=True):
-            formats += _column_format(kind, cells)
-        lines = [
-            rf"\begin{{tabular}}{{{formats}}}",
-            r"\hline",
-            _latex_row(str(name) for name in self.frame.columns),
-            r"\hline",
-        ]
-        for row in rows:
-            lines.append(_latex_row(text for text, _ in row))
-        lines += [r"\hline", r"\end{tabular}"]
-        return "\n".join(lines) + "\n"
 
 
 def to_csv(frame: pd.DataFrame) -> str:
@@ -86,43 +66,14 @@ def _cell(value: Any, column: str) -> tuple[str, float | None]:
         text = "yes" if value else "no"
         return text, None
     if isinstance(value, str):
-        return value, None
+        return value, value.number if isinstance(value, Quantity) else None
     if pd.isna(value):
         return "", None
     if isinstance(value, int):
         return str(value), value
-    is_option = "." in column
+    is_option = "." in column.partition("(")[0]
     if is_option:
         return show_value(value), value
     if abs(value) >= 100:
         return f"{value:.0f}", value
     return f"{value:.3f}", value
-
-
-def _column_format(kind: Any, cells: Iterable[tuple[str, float | None]]) -> str:
-    """Numbers go to the right, and long text wraps."""
-    if pd.api.types.is_numeric_dtype(kind):
-        return "r"
-    if any(len(text) > 32 for text, _ in cells):
-        return "p{4.5cm}"
-    return "l"
-
-
-def _latex_row(texts: Iterable[str]) -> str:
-    return " & ".join(_latex(text) for text in texts) + r" \\"
-
-
-def _latex(text: str) -> str:
-    return "".join(_latex_character(character) for character in text)
-
-
-def _latex_character(character: str) -> str:
-    if character in _LATEX:
-        return _LATEX[character]
-    if " " <= character <= "~" or character in _PLAIN_LETTERS:
-        return character
-    code = f"U+{ord(character):04X}"
-    if not character.isprintable():
-        return code
-    # XeLaTeX and LuaLaTeX set the character. pdfLaTeX would stop at it, so it gets the code point.
-    return rf"\ifdefined\Umathcode {character}\else {code}\fi{{}}"

@@ -19,7 +19,7 @@ from sedstudy.errors import InputError, count, some_of
 from sedstudy.metrics.evaluation import Evaluation
 from sedstudy.metrics.events import Events, Truth, merged
 from sedstudy.metrics.frames import FrameScores
-from sedstudy.metrics.roc import SCENARIOS
+from sedstudy.metrics.names import METRICS, settings_of
 
 
 @dataclass
@@ -29,6 +29,12 @@ class Result(Evaluation):
     counts: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     official: list[dict[str, Any]] | None = None
+
+    def _repr_html_(self) -> str:
+        rows = [
+            f"<tr><td>{name}</td><td>{value:.4f}</td></tr>" for name, value in self.metrics.items()
+        ]
+        return f"<table>{''.join(rows)}</table>"
 
     def to_json(self) -> dict[str, Any]:
         """Puts it as `evaluate --json` prints it."""
@@ -54,6 +60,7 @@ def evaluate(
     scores: Any = None,
     detections: Any = None,
     *,
+    metrics: Sequence[str] = (),
     segment: float = 1.0,
     threshold: float | None = None,
     annotators: str = "majority",
@@ -73,6 +80,7 @@ def evaluate(
         scores: A folder of score files, or a mapping from each clip to a data frame or an array.
         detections: A table or a folder with a file per recording. A list or a folder of whole
             tables is taken as operating points.
+        metrics: Further metrics to give, such as `psds(dtc=0.5 gtc=0.5)`.
         segment: Seconds per segment.
         threshold: Turns `scores` into detections for the F1s. The default is 0.5.
         annotators: `majority` or `each`, for a truth with several.
@@ -93,6 +101,7 @@ def evaluate(
         raise InputError("--threshold acts only on --scores.")
     threshold = 0.5 if threshold is None else threshold
     check_scoring_options(segment, threshold)
+    metrics = check_metrics(metrics)
     reading = reading_for("--columns", columns, label)
     reference = Reference(truth, durations, annotators, heard, reading)
     result = Result()
@@ -100,15 +109,14 @@ def evaluate(
         reading = reading_for("--detection-columns", detection_columns, label)
         output = output_from_detections(reference, detections, reading)
     else:
-        true, frame_scores = read_scores(reference, scores, classes, frame_seconds)
-        output = SystemOutput(
-            true, frame_scores, frame_scores.detect([threshold] * len(true.classes))
-        )
+        output = output_from_scores(reference, scores, threshold, classes, frame_seconds)
         result.notes.append(
             f"The F1s and error rates are at a threshold of {threshold:g}. "
             "For a system with its own thresholds, give its --detections."
         )
-    _add_metrics(result, output, segment)
+    vars(result).update(vars(metrics_of(output, segment, check_metrics([*METRICS, *metrics]))))
+    if lacking := [name for name in metrics if name not in result.metrics]:
+        raise InputError(f"{lacking[0]} cannot be told from these --detections. Give --scores.")
     _describe(result, output)
     result.notes += reference.notes
     if official:
@@ -128,6 +136,30 @@ def check_scoring_options(segment: float, threshold: float) -> None:
         raise InputError(f"--threshold is {threshold}. It should be a finite number.")
 
 
+def check_metrics(metrics: Sequence[str]) -> list[str]:
+    """Lists each metric once.
+
+    Raises:
+        InputError: If one is unknown, or has wrong settings.
+    """
+    names = [metrics] if isinstance(metrics, str) else list(dict.fromkeys(metrics))
+    for name in names:
+        settings_of(name)
+    return names
+
+
+def output_from_scores(
+    reference: Reference,
+    scores: Any,
+    threshold: float,
+    classes: Sequence[str] | None = None,
+    frame_seconds: float | None = None,
+) -> SystemOutput:
+    """Reads frame scores, and detects at one threshold."""
+    truth, frame_scores = read_scores(reference, scores, classes, frame_seconds)
+    return SystemOutput(truth, frame_scores, frame_scores.detect([threshold] * len(truth.classes)))
+
+
 def output_from_detections(reference: Reference, detections: Any, reading: Reading) -> SystemOutput:
     """Reads one set of detections, or several that are operating points."""
     if is_path(detections):
@@ -141,18 +173,20 @@ def output_from_detections(reference: Reference, detections: Any, reading: Readi
     return SystemOutput(truth, detections=found)
 
 
-def _add_metrics(result: Result, output: SystemOutput, segment: float) -> None:
+def metrics_of(output: SystemOutput, segment: float, names: Sequence[str]) -> Evaluation:
+    """Computes those of the named metrics that the output allows."""
+    evaluation = Evaluation()
     if output.scores is not None:
         # Imported here, so that scoring detections does not wait for numba.
-        from sedstudy.metrics.exact_psds import ExactPsds
+        from sedstudy.metrics.score_metrics import ScoreMetrics
 
-        psds = ExactPsds(output.truth, output.scores.frames)
-        for name, scenario in SCENARIOS.items():
-            result.add_roc(name, psds.roc(output.scores.values, scenario))
+        prepared = ScoreMetrics(output.truth, output.scores.frames, segment)
+        prepared.add_to(evaluation, output.scores.values, names)
     if output.operating_points:
-        result.add_operating_points(output.truth, output.operating_points)
+        evaluation.add_operating_points(output.truth, output.operating_points, names)
     if output.detections is not None:
-        result.add_detections(output.truth, output.detections, segment)
+        evaluation.add_detections(output.truth, output.detections, segment, names)
+    return evaluation
 
 
 def _add_second_opinion(result: Result, output: SystemOutput, segment: float) -> None:
@@ -194,11 +228,13 @@ def _describe(result: Result, output: SystemOutput) -> None:
     for number, noun in ((truth.merged_count, "true event"), (joined, "detection")):
         if number:
             result.notes.append(
-                f"{count(number, noun)} merged with an overlapping or touching one of the same class."
+                f"{count(number, noun)} merged with an overlapping or touching one "
+                "of the same class."
             )
     if ending_late:
         result.notes.append(
-            f"{count(ending_late, 'detection')} past the clip's end, {starting_late:,} of them wholly."
+            f"{count(ending_late, 'detection')} past the clip's end, "
+            f"{starting_late:,} of them wholly."
         )
     if absent:
         result.notes.append(

@@ -11,10 +11,11 @@ from sedstudy.data.dataset import Dataset
 from sedstudy.metrics import detection
 from sedstudy.metrics.evaluation import Evaluation
 from sedstudy.metrics.events import Floats, ticks
-from sedstudy.metrics.exact_psds import ExactPsds
 from sedstudy.metrics.frames import Frames, FrameScores, above
-from sedstudy.metrics.names import PSDS_METRICS, threshold_metric
+from sedstudy.metrics.names import METRICS, PSDS_METRICS, needs_scores, threshold_metric
+from sedstudy.metrics.resampling import Resamples, resample
 from sedstudy.metrics.roc import SCENARIOS
+from sedstudy.metrics.score_metrics import ScoreMetrics
 from sedstudy.options import Settings
 from sedstudy.scoring.postprocessing import POST, Choice, process_all, process_class
 from sedstudy.store.outputs import Decoding
@@ -30,6 +31,13 @@ class RawScores(NamedTuple):
     scores: FrameScores
     tags: Floats
     """(class, frame): the pooled output of the window that each frame was taken from."""
+
+
+def mean_of(outputs: Sequence[RawScores]) -> RawScores:
+    """Averages several networks' outputs on the same frames."""
+    values = np.mean([output.scores.values for output in outputs], 0)
+    tags = np.mean([output.tags for output in outputs], 0)
+    return RawScores(FrameScores(outputs[0].scores.frames, values), tags)
 
 
 @dataclass(frozen=True)
@@ -55,23 +63,42 @@ class Scorer:
     """Prepares one part's truth once, for any number of outputs on the same frames."""
 
     def __init__(
-        self, dataset: Dataset, role: str, settings: Settings, frames: Frames, frame_seconds: float
+        self,
+        dataset: Dataset,
+        role: str,
+        settings: Settings,
+        frames: Frames,
+        frame_seconds: float,
+        objectives: Sequence[str],
     ) -> None:
+        self.objectives = objectives
+        self.metrics = list(dict.fromkeys([*METRICS, *objectives]))
         self.settings = settings
         self.processor = POST.build(settings, frame_seconds)
         self.truth, recordings = dataset.truth(role, settings["eval.annotators"])
         # A recording appears once for each annotator that it is scored against.
         self.frames = Frames.from_edges([frames.edges_of(recording) for recording in recordings])
         self._sources = frames.indexes_of(recordings)
-        self._psds = ExactPsds(self.truth, self.frames)
+        self._of_scores = ScoreMetrics(
+            self.truth,
+            self.frames,
+            settings["eval.segment"],
+            settings["eval.psds_classes"],
+            settings["eval.ranking_classes"],
+        )
         self._segment = ticks(settings["eval.segment"])
 
         clips = [dataset.parts[role][recording] for recording in recordings]
+        self._units = [clip.unit for clip in clips]
+        if len(set(self._units)) == 1:
+            self._units = [clip.recording for clip in clips]
         units = [clip.group or clip.digest for clip in clips]
         if len(set(units)) == 1:
             # One group would leave no other fold to choose on.
             units = [clip.digest for clip in clips]
         self._folds = np.unique(units, return_inverse=True)[1] % FOLDS
+        # The last subset leaves out no fold.
+        self._subsets = 1.0 * (self._folds != np.arange(FOLDS + 1)[:, None])
 
     def with_frozen(self, raw: RawScores, decoding: Decoding) -> Scored:
         """Scores with post-processing and thresholds that were chosen elsewhere."""
@@ -80,13 +107,10 @@ class Scorer:
         active = np.stack(list(map(above, processed, decoding.thresholds)))
         return self._evaluate(processed, active, decoding)
 
-    def choosing(self, raw: RawScores, objectives: Sequence[str]) -> Scored:
+    def choosing(self, raw: RawScores) -> Scored:
         """Chooses each class's post-processing and threshold for the objectives, and scores."""
         scores, tags = self._arrays(raw)
-        outcomes = [
-            self._choose(label, scores[label], tags[label], objectives)
-            for label in range(len(scores))
-        ]
+        outcomes = [self._choose(label, scores[label], tags[label]) for label in range(len(scores))]
         decoding = Decoding(
             post=[outcome.choice for outcome in outcomes],
             thresholds=[outcome.threshold for outcome in outcomes],
@@ -99,32 +123,42 @@ class Scorer:
         """Gives PSDS without post-processing. The thresholds belong to the processed scores."""
         scores, _ = self._arrays(raw)
         return {
-            name: self._psds.roc(scores, scenario).overall.area
+            name: self._of_scores.psds.roc(scores, scenario).overall.area
             for name, scenario in SCENARIOS.items()
         }
+
+    def resamples(self, scored: Scored) -> Resamples:
+        """Scores the same output on resampled recordings."""
+        detections = [self.frames.runs(row) for row in scored.active]
+        segment = self.settings["eval.segment"]
+        scores = (self._of_scores, scored.scores.values)
+        return resample(self.truth, self._units, detections, segment, self.metrics, scores)
 
     def _arrays(self, raw: RawScores) -> tuple[Floats, Floats]:
         return raw.scores.values[:, self._sources], raw.tags[:, self._sources]
 
     def _evaluate(self, processed: Floats, active: Flags, decoding: Decoding) -> Scored:
         evaluation = Evaluation()
-        for name, scenario in SCENARIOS.items():
-            evaluation.add_roc(name, self._psds.roc(processed, scenario))
+        self._of_scores.add_to(evaluation, processed, self.metrics)
         detections = [self.frames.runs(row) for row in active]
-        evaluation.add_detections(self.truth, detections, self.settings["eval.segment"])
+        evaluation.add_detections(
+            self.truth, detections, self.settings["eval.segment"], self.metrics
+        )
         return Scored(evaluation, decoding, FrameScores(self.frames, processed), active)
 
-    def _threshold(self, label: int, scores: Floats, objectives: Sequence[str]) -> float:
+    def _thresholds(self, label: int, scores: Floats) -> list[float]:
+        """The threshold for scoring each fold, and then the one to keep."""
         if self.settings["eval.thresholds"] != "tuned":
-            return self.settings["eval.thresholds"]
-        metric = threshold_metric(objectives) or "event_f1"
-        return detection.tune_threshold(
-            metric, self.truth, label, self.frames, scores, self._segment
+            return [self.settings["eval.thresholds"]] * len(self._subsets)
+        metric = threshold_metric(self.objectives) or "event_f1"
+        thresholds = detection.tune_thresholds(
+            metric, self.truth, label, self.frames, scores, self._segment, self._subsets
         )
+        if self.settings["eval.cross_validate_thresholds"]:
+            return thresholds
+        return thresholds[-1:] * len(thresholds)
 
-    def _choose(
-        self, label: int, scores: Floats, tags: Floats, objectives: Sequence[str]
-    ) -> _ClassOutcome:
+    def _choose(self, label: int, scores: Floats, tags: Floats) -> _ClassOutcome:
         """Each fold is scored with the other folds' best choice. The best on all is kept."""
         choices = self.processor.choices()
         if label not in self.truth.present:
@@ -136,40 +170,31 @@ class Scorer:
             kind = self.settings["post.type"]
             raise ValueError(f"post.type {kind} gave scores that are not finite.")
 
-        # The last subset leaves out no fold.
-        subsets = [self._folds != fold for fold in range(FOLDS + 1)]
-        best = [0] * len(subsets)
+        best = [0] * len(self._subsets)
         if len(choices) > 1:
-            merits = [self._merits(label, one, subsets, objectives) for one in processed]
+            merits = [self._merits(label, one) for one in processed]
             best = np.argmax(merits, axis=0).tolist()
         *by_fold, overall = best
 
         # Choices differ in scale, so each has its own threshold.
-        thresholds = {
-            index: self._threshold(label, processed[index], objectives) for index in set(best)
-        }
+        thresholds = {index: self._thresholds(label, processed[index]) for index in set(best)}
         fold_of_frame = self._folds[self.frames.clip_of_frame]
         crossed = np.choose(fold_of_frame, [processed[index] for index in by_fold])
-        detected = [above(processed[index], thresholds[index]) for index in by_fold]
+        detected = [
+            above(processed[index], thresholds[index][fold]) for fold, index in enumerate(by_fold)
+        ]
         active = np.choose(fold_of_frame, detected)
-        return _ClassOutcome(choices[overall], thresholds[overall], crossed, active)
+        return _ClassOutcome(choices[overall], thresholds[overall][-1], crossed, active)
 
-    def _merits(
-        self, label: int, scores: Floats, subsets: Sequence[Flags], objectives: Sequence[str]
-    ) -> Floats:
+    def _merits(self, label: int, scores: Floats) -> Floats:
         """On each subset of clips, the sum of the class's parts in the objectives."""
-        merits = np.zeros(len(subsets))
-        tunable = threshold_metric(objectives)
-        psds_names = [name for name in objectives if name in PSDS_METRICS]
-        if not psds_names and not tunable:
-            psds_names = list(PSDS_METRICS)
-        for name in psds_names:
-            changes = self._psds.changes(label, scores, SCENARIOS[name])
-            for place, among in enumerate(subsets):
-                if among.any():
-                    merits[place] += self._psds.curve(label, changes, among).area
+        merits = np.zeros(len(self._subsets))
+        tunable = threshold_metric(self.objectives)
+        of_scores = list(filter(needs_scores, self.objectives))
+        for name in of_scores if of_scores or tunable else PSDS_METRICS:
+            merits += self._of_scores.class_merits(name, label, scores, self._subsets)
         if tunable:
             merits += detection.best_merits(
-                tunable, self.truth, label, self.frames, scores, self._segment, subsets
+                tunable, self.truth, label, self.frames, scores, self._segment, self._subsets
             )
         return merits

@@ -8,11 +8,12 @@ from collections.abc import Callable
 
 from sedstudy.errors import Unfinished
 from sedstudy.progress import Progress
+from sedstudy.scoring.stored_runs import StoredScores
 from sedstudy.search.jobs import Job
 from sedstudy.search.journal import Journal
 from sedstudy.search.phase import Moment, deserves_retry
 from sedstudy.search.scheduler import Scheduler
-from sedstudy.store.ledger import Launch, Ledger
+from sedstudy.store.ledger import ConfirmationPlan, Launch, Ledger
 from sedstudy.store.outputs import Epoch
 from sedstudy.store.runs import Attempt, Failure, RunName, RunRecord, State
 from sedstudy.store.study_folder import StudyFolder
@@ -45,6 +46,7 @@ class Coordinator:
         self.journal = Journal(folder.journal, scheduler.search.space, self.objectives, ledger)
         self.running: dict[RunName, RunRecord] = {}
 
+        self._scores_of = StoredScores(folder)
         self._launch_number = len(ledger.launches)
         self._hours_before = sum(earlier.search_seconds for earlier in ledger.launches) / 3600
         self._started = self._clock_written = clock()
@@ -81,14 +83,17 @@ class Coordinator:
             raise self._give_up()
         while True:
             hours = self._hours_before + (self.clock() - self._started) / 3600
-            moment = Moment(self.ledger, self.running, self._launch_number, hours)
+            moment = Moment(self.ledger, self._scores_of, self.running, self._launch_number, hours)
             decision = self.scheduler.decide(moment)
             is_trial = isinstance(decision, RunRecord) and decision.purpose == "search"
             self._searching = is_trial or moment.is_searching
             if decision is None or isinstance(decision, RunRecord):
                 return decision
-            self.folder.save_confirmation(decision)
-            self.ledger.confirmation = decision
+            self.ledger.adopt(decision)
+            if isinstance(decision, ConfirmationPlan):
+                self.folder.save_confirmation(decision)
+            else:
+                self.folder.save_ablations(self.ledger.ablations)
 
     def next_job(self) -> Job | None:
         """Starts an attempt at the next run, if there is one that could start now."""

@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
-from sedstudy.store.ledger import ConfirmationPlan, Ledger
+from sedstudy.scoring.stored_runs import ScoresOf
+from sedstudy.store.ledger import AblationPlan, ConfirmationPlan, Ledger
 from sedstudy.store.runs import RunName, RunRecord
 
 MACHINE_FAULTS = ("out_of_memory", "worker_died")
 
-Decision = RunRecord | ConfirmationPlan
+Decision = RunRecord | ConfirmationPlan | AblationPlan
 """A run to start or go on with, or a choice to write down before any more runs start."""
 
 
@@ -18,6 +19,7 @@ class Moment:
     """All that a phase decides from."""
 
     ledger: Ledger
+    scores_of: ScoresOf
     busy: Collection[RunName] = ()
     """The runs that a worker has now."""
     launch: int = 0

@@ -6,21 +6,29 @@ benchmarks exactly as real ones do in a launch.
 
 from sedstudy.config.space import Space
 from sedstudy.config.space_file import StudySpec
+from sedstudy.search.ablating import Ablation
 from sedstudy.search.confirming import Confirmation
 from sedstudy.search.phase import Decision, Moment, Phase
+from sedstudy.search.racing import SequentialConfirmation
 from sedstudy.search.searching import Search
 
 
 class Scheduler:
     """Asks each phase in turn for the next thing to do."""
 
-    def __init__(self, space: Space, spec: StudySpec, data: str) -> None:
-        """`data` is the fingerprint that every run is to carry."""
+    def __init__(self, space: Space, spec: StudySpec, data: str, folds: int = 1) -> None:
+        """`data` is the fingerprint that every run is to carry, and `folds` the data's number."""
         self.spec = spec
         self.search = Search(space, spec, data)
         self.phases: list[Phase] = [self.search]
-        if spec.confirm:
-            self.phases.append(Confirmation(spec.confirm, spec.objectives))
+        confirm = spec.confirm
+        if confirm and confirm.is_sequential:
+            self.phases.append(SequentialConfirmation(confirm, spec.objectives, folds))
+        elif confirm:
+            own_seeds = confirm.seeds == "auto" and not confirm.trials and len(space.axes) > 1
+            self.phases.append(Confirmation(confirm, spec.objectives, folds, own_seeds))
+        if spec.ablate:
+            self.phases.append(Ablation(spec.ablate, spec.objectives, space.axes))
 
     def decide(self, moment: Moment) -> Decision | None:
         """Says what to do next, or None if nothing can start before a running run ends."""

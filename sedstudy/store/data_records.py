@@ -1,6 +1,6 @@
 """What a study stores about its data, beside the summary."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pydantic
@@ -20,18 +20,22 @@ class StoredTruth:
     classes: list[str]
     events: list[tuple[int, int, int, int]]
     """Each event's clip, onset, offset and class."""
+    unknown: list[tuple[int, int, int, int]] = field(default_factory=list)
 
     @classmethod
     def of(cls, truth: Truth) -> "StoredTruth":
         """Takes the events as they were written, before any are merged."""
         durations = truth.durations.tolist()
-        return cls(list(truth.clips), durations, list(truth.classes), rows_of(truth.as_written))
+        events = rows_of(truth.as_written)
+        unknown = rows_of(truth.unknown or [])
+        return cls(list(truth.clips), durations, list(truth.classes), events, unknown)
 
     def truth(self) -> Truth:
         """Converts it to the form that the metrics take."""
         durations = np.array(self.nanoseconds, dtype=np.int64)
         events = events_from_rows(self.events, len(self.classes))
-        return Truth(self.clips, durations, self.classes, events)
+        unknown = events_from_rows(self.unknown, len(self.classes)) if self.unknown else None
+        return Truth(self.clips, durations, self.classes, events, unknown)
 
 
 class Habit(pydantic.BaseModel):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sedstudy.data.summary import Coverage
+from sedstudy.metrics.resampling import Resamples
 from sedstudy.store.ledger import ConfirmationPlan
 from sedstudy.store.outputs import Decoding
 
@@ -41,6 +42,7 @@ class TestedRun:
     metrics: dict[str, float]
     without_post_processing: dict[str, float]
     per_class: dict[str, dict[str, float]]
+    resamples: Resamples | None = None
 
 
 @dataclass(frozen=True)
@@ -52,3 +54,5 @@ class Use:
     shortlist: Shortlist
     results: list[TestedRun]
     """Empty if the scoring was interrupted."""
+    ensembles: list[TestedRun]
+    """For each confirmed trial, the mean of its confirmation runs' scores. These have no seed."""

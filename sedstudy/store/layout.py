@@ -22,9 +22,13 @@ TRIALS = "trials"
 CONFIRM = "confirm"
 CONFIRMATION_PLAN = f"{CONFIRM}/plan.json"
 
+ABLATE = "ablate"
+ABLATION_PLANS = f"{ABLATE}/plans.json"
+
 TEST = "test"
 SHORTLIST = "shortlist.json"
 TEST_RESULTS = "results.json"
+TEST_ENSEMBLES = "ensembles.json"
 
 REPORT = "report"
 TENSORBOARD = "tensorboard"
@@ -39,7 +43,8 @@ def run_path(name: RunName) -> Path:
     """The folder of any run."""
     if name.purpose == "search":
         return trial_path(name.trial)
-    return Path(CONFIRM, f"{name.trial:04d}-seed{name.seed}")
+    folder = ABLATE if name.purpose == "ablation" else CONFIRM
+    return Path(folder, f"{name.trial:04d}-seed{name.seed}")
 
 
 def use_path(number: int) -> Path:

@@ -1,9 +1,11 @@
 """All that a study has decided and run so far, in memory. It knows nothing of files."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from sedstudy.store.runs import RunName, RunRecord
+from sedstudy.store.runs import RACE_SEED, SEED_BLOCK, RunName, RunRecord
 
 
 @dataclass
@@ -33,19 +35,86 @@ class ConfirmationPlan:
     baseline: int
     finalists: list[int]
     seeds: list[int]
+    """The baseline's. `seeds_of` gives any trial's."""
     search_trials: int
     """How many trials the search had when the finalists were chosen."""
     complete_trials: int = 0
     """How many of those were complete."""
+    method: Literal["shared_seeds", "own_seeds", "sequential"] = "shared_seeds"
+    folds: int = 1
+    earlier_looks: int = 0
+    """How many other plans have shown their results. Each was a chance for a false winner."""
+    racers: list[int] = field(default_factory=list)
+    """The finalists that get one run to choose the leaders by."""
+    seed_counts: dict[int, int] = field(default_factory=dict)
+    """If sequential, the leaders, each with how many of `seeds` it gets."""
+    all_leaders: list[int] = field(default_factory=list)
+    """Every trial that has been a leader in this study, in order."""
+    concluded: bool = True
+    """False while the results of its runs may still ask for more."""
+
+    @property
+    def compared(self) -> list[int]:
+        """The trials that are compared with the baseline."""
+        return list(self.seed_counts) if self.method == "sequential" else self.finalists
+
+    def seeds_of(self, trial: int) -> list[int]:
+        """The seeds of the baseline or a compared trial. Equal places have equal folds."""
+        if self.method == "own_seeds":
+            return [seed + SEED_BLOCK * trial for seed in self.seeds]
+        return self.seeds[: self.seed_counts.get(trial)]
+
+    @property
+    def race_runs(self) -> list[RunName]:
+        """The runs of the race. They choose the leaders, so they are no evidence for them."""
+        seed = self.seeds[0] - 1 + RACE_SEED
+        return [RunName(trial, seed, "race") for trial in self.racers]
 
     @property
     def runs(self) -> list[RunName]:
-        """Every run that it asks for, seed by seed."""
-        return [
-            RunName(trial, seed, "confirmation")
-            for seed in self.seeds
-            for trial in (self.baseline, *self.finalists)
+        """Every run that it asks for: the race, and then the others seed by seed."""
+        by_trial = [
+            [RunName(trial, seed, "confirmation") for seed in self.seeds_of(trial)]
+            for trial in (self.baseline, *self.compared)
         ]
+        by_seed = itertools.chain.from_iterable(itertools.zip_longest(*by_trial))
+        return [*self.race_runs, *filter(None, by_seed)]
+
+
+@dataclass(frozen=True)
+class Change:
+    """One way in which a trial differs from the baseline, with the options that hang on it."""
+
+    values: dict[str, Any]
+    """The trial's value of each option that differs."""
+    removed: list[str]
+    """The baseline's options that the trial lacks, since they belong to another type."""
+
+
+@dataclass(frozen=True)
+class AblationPlan:
+    """Runs that mix a trial's changes with the baseline, each run on a seed of its own."""
+
+    trial: int
+    changes: list[Change]
+    design: list[list[bool]]
+    """For each run, whether it has each change."""
+    seeds: list[int]
+    search_trials: int
+
+    @property
+    def runs(self) -> list[RunName]:
+        """A run for each row of the design."""
+        return [RunName(self.trial, seed, "ablation") for seed in self.seeds]
+
+    def settings(self, baseline: Mapping[str, Any], has: Sequence[bool]) -> dict[str, Any]:
+        """The baseline's settings with the changes that `has` marks."""
+        settings = dict(baseline)
+        for change in itertools.compress(self.changes, has):
+            for name in change.removed:
+                del settings[name]
+            settings |= change.values
+        return dict(sorted(settings.items()))
 
 
 @dataclass
@@ -58,6 +127,7 @@ class Ledger:
     """All other runs."""
     confirmation: ConfirmationPlan | None = None
     launches: list[Launch] = field(default_factory=list)
+    ablations: list[AblationPlan] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[RunRecord]:
         yield from self.trials
@@ -78,6 +148,29 @@ class Ledger:
             self.reruns[run.name] = run
         elif run.trial == len(self.trials):
             self.trials.append(run)
+
+    def adopt(self, plan: ConfirmationPlan | AblationPlan) -> None:
+        """Takes in a plan that a phase has decided on."""
+        if isinstance(plan, ConfirmationPlan):
+            self.confirmation = plan
+        else:
+            self.ablations.append(plan)
+
+    def are_settled(self, names: Iterable[RunName]) -> bool:
+        """Whether all these runs have ended for good."""
+        return all(run and run.is_settled for run in map(self.get, names))
+
+    def complete(self, names: Iterable[RunName]) -> list[RunRecord]:
+        """Those of the runs that are complete."""
+        return [run for run in map(self.get, names) if run and run.state == "complete"]
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether the search as it now stands has had all its confirmation runs."""
+        plan = self.confirmation
+        if plan is None or not self.confirmation_is_current:
+            return False
+        return plan.concluded and self.are_settled(plan.runs)
 
     @property
     def distinct_trials(self) -> list[RunRecord]:

@@ -5,7 +5,15 @@ from typing import Any
 
 from sedstudy.config.axis import Axis
 from sedstudy.config.space import SpaceSummary
-from sedstudy.config.space_file import Budget, Confirm, Direction, Pruning, Resources, Sampler
+from sedstudy.config.space_file import (
+    Ablate,
+    Budget,
+    Confirm,
+    Direction,
+    Pruning,
+    Resources,
+    Sampler,
+)
 
 FORMAT_VERSION = 2
 
@@ -65,6 +73,9 @@ class Manifest:
     plugins: PluginVersions = field(default_factory=dict)
     keeps_clips: bool = False
     """Whether its stored list of clips stands, in place of today's rules for choosing them."""
+    ablate: Ablate | None = None
+    layout: str = "desed"
+    """How a bare DESED root is read."""
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,20 @@ from sedstudy.store.manifest import FORMAT_VERSION, Manifest
 from sedstudy.store.run_folder import ERROR, RESULT, SETTINGS, RunFolder
 from sedstudy.store.runs import Attempt, Failure, Rung, RunRecord, configuration_of
 
-LATER_OPTIONS: dict[str, Any] = {}
-"""The options that format 1 lacked, each at the value that trains and predicts as it did."""
+LATER_OPTIONS: dict[str, Any] = {
+    "input.scaling": "dcase",
+    "train.repeat_small_sources": False,
+    "train.event_share": 0.0,
+    "train.weak_unit": "window",
+    "train.start_at_prior": False,
+    "optimizer.muon": False,
+    "optimizer.muon_lr_scale": 2.0,
+    "eval.model": "student",
+    "eval.psds_classes": [],
+    "eval.ranking_classes": [],
+    "eval.cross_validate_thresholds": False,
+}
+"""The options that are new since format 1 or have a new default, at the values that it had."""
 
 _TYPE_DEFAULT = re.compile(r"the default (\S+) of (.+)")
 # Optuna's codes for the journal's operations, and for a trial's states.

@@ -1,7 +1,7 @@
 """An exported model: one safetensors file, with its description as JSON in the metadata."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +28,13 @@ class ModelDescription:
     """Every option that acts when the model predicts."""
     seed: int
     validation: dict[str, float]
+    """Empty where no recording was kept from all of its training."""
     decoding: Decoding
     sizes: dict[str, int]
     embedding_origins: list[str]
     """Shell patterns, of which the encoder's origin must match one."""
+    members: list[int] = field(default_factory=list)
+    """For an ensemble, the seed of each network. A weight's name then starts with its place."""
 
     @property
     def metadata(self) -> dict[str, str]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from sedstudy.files import write_atomically
 from sedstudy.metrics.frames import Frames, FrameScores
+from sedstudy.metrics.resampling import Resamples
 from sedstudy.store.json_files import Damaged, read_optional, read_record, to_json, write_record
 from sedstudy.store.outputs import Epoch, RunResult, ValidationOutput
 from sedstudy.store.runs import RunRecord
@@ -24,6 +25,7 @@ HISTORY = "history.json"
 RESULT = "result.json"
 WEIGHTS = "weights.safetensors"
 SCORES = "validation_scores.npz"
+RESAMPLES = "resamples.json"
 ERROR = "error.txt"
 OFFICIAL = "official.json"
 CHECKPOINTS_KEPT = 2
@@ -73,6 +75,10 @@ class RunFolder:
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise Damaged(self.path / SCORES, f"cannot be read ({error})") from None
 
+    def resamples(self) -> Resamples | None:
+        """Reads a complete run's metrics on resampled recordings, if they were stored."""
+        return read_optional(self.path / RESAMPLES, Resamples)
+
     def checkpoints(self) -> list[Path]:
         """Lists its checkpoints, the newest first."""
         return sorted(self.path.glob("checkpoint-*.pt"), reverse=True)
@@ -101,7 +107,7 @@ class RunFolder:
     def discard_progress(self) -> None:
         """Removes whatever a new attempt would go on from."""
         self.close()
-        for name in (RESULT, HISTORY, OFFICIAL):
+        for name in (RESULT, HISTORY, RESAMPLES, OFFICIAL):
             (self.path / name).unlink(missing_ok=True)
 
     def set_aside(self) -> None:
@@ -156,6 +162,10 @@ class RunWriter:
             tags=output.tags,
         )
         self._write(SCORES, content.getvalue())
+
+    def save_resamples(self, resamples: Resamples) -> None:
+        """Writes the metrics on resampled recordings."""
+        self._write(RESAMPLES, to_json(resamples))
 
     def save_result(self, result: RunResult) -> None:
         """Writes the result. Call it last, because its presence says that the run is whole."""

@@ -11,7 +11,13 @@ from sedstudy.files import digest_of
 
 SEED = "train.seed"
 
-Purpose = Literal["search", "confirmation"]
+# Reruns take their seeds from blocks above the search's seed. A configuration that needs seeds
+# of its own has a block to itself, and within a block each purpose has its own stretch.
+SEED_BLOCK = 2000
+ABLATION_SEEDS = 1100
+RACE_SEED = 1999
+
+Purpose = Literal["search", "race", "confirmation", "ablation"]
 State = Literal["running", "complete", "pruned", "failed"]
 FailureKind = Literal["diverged", "crashed", "out_of_memory", "worker_died", "storage"]
 
@@ -26,7 +32,9 @@ class RunName(NamedTuple):
     def __str__(self) -> str:
         if self.purpose == "search":
             return f"trial {self.trial}"
-        return f"trial {self.trial} seed {self.seed}"
+        if self.purpose == "confirmation":
+            return f"trial {self.trial} seed {self.seed}"
+        return f"trial {self.trial} {self.purpose} seed {self.seed}"
 
 
 @dataclass(frozen=True)
@@ -70,7 +78,7 @@ class RunRecord:
     """One training of one configuration. A search trial is the run that the search asked for."""
 
     trial: int
-    """The number of its configuration."""
+    """The number of its configuration, or of the one that it is an ablation of."""
     purpose: Purpose
     settings: dict[str, Any]
     """Every option, the seed included."""
@@ -140,6 +148,11 @@ class RunRecord:
             is_baseline=self.is_baseline,
             data=self.data,
         )
+
+
+def fold_of(seed: int, search_seed: int, folds: int) -> int:
+    """The fold that a run validates on. Seeds that follow each other go through all folds."""
+    return (seed - search_seed) % SEED_BLOCK % folds
 
 
 def configuration_of(settings: Mapping[str, Any]) -> str:

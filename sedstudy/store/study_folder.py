@@ -14,7 +14,7 @@ from sedstudy.store import layout, migration
 from sedstudy.store.data_records import Annotators, ClipList, StoredTruth
 from sedstudy.store.held_out import Shortlist, TestedRun, Use
 from sedstudy.store.json_files import Damaged, as_record, read_optional, read_record, write_record
-from sedstudy.store.ledger import ConfirmationPlan, Launch, Ledger
+from sedstudy.store.ledger import AblationPlan, ConfirmationPlan, Launch, Ledger
 from sedstudy.store.manifest import Manifest
 from sedstudy.store.run_folder import HISTORY, OFFICIAL, RECORD, RESULT, RunFolder
 from sedstudy.store.runs import RunName, RunRecord
@@ -96,8 +96,9 @@ class StudyFolder:
         ledger = Ledger(
             launches=read_optional(self.path / layout.LAUNCHES, list[Launch]) or [],
             confirmation=read_optional(self.path / layout.CONFIRMATION_PLAN, ConfirmationPlan),
+            ablations=read_optional(self.path / layout.ABLATION_PLANS, list[AblationPlan]) or [],
         )
-        for run in self._records_under(layout.CONFIRM):
+        for run in (*self._records_under(layout.CONFIRM), *self._records_under(layout.ABLATE)):
             ledger.add(run)
         trials = {run.trial: run for run in self._records_under(layout.TRIALS)}
         known = [run.trial + 1 for run in (*trials.values(), *ledger.reruns.values())]
@@ -107,7 +108,8 @@ class StudyFolder:
                 raise Damaged(self.path / layout.trial_path(number) / RECORD, "is missing")
             ledger.add(trials[number])
         for run in ledger.reruns.values():
-            if run.configuration != ledger.trials[run.trial].configuration:
+            is_copy = run.configuration == ledger.trials[run.trial].configuration
+            if not is_copy and run.purpose != "ablation":
                 problem = f"is a run of other settings than this study's trial {run.trial}"
                 raise Damaged(self.run(run.name).path, problem, "Move it out of the study.")
         return ledger
@@ -161,6 +163,10 @@ class StudyFolder:
         """Writes the choice of finalists."""
         write_record(self.path / layout.CONFIRMATION_PLAN, plan)
 
+    def save_ablations(self, plans: Sequence[AblationPlan]) -> None:
+        """Writes every ablation's design."""
+        write_record(self.path / layout.ABLATION_PLANS, plans)
+
     def save_data(
         self,
         clips: ClipList,
@@ -212,13 +218,17 @@ class StudyFolder:
             folder = self.path / layout.use_path(number)
             shortlist = read_record(folder / layout.SHORTLIST, Shortlist)
             results = read_optional(folder / layout.TEST_RESULTS, list[TestedRun])
-            uses.append(Use(number, shortlist, results or []))
+            ensembles = read_optional(folder / layout.TEST_ENSEMBLES, list[TestedRun])
+            uses.append(Use(number, shortlist, results or [], ensembles or []))
         return uses
 
     def save_shortlist(self, number: int, shortlist: Shortlist) -> None:
         """Begins a use of the test split."""
         write_record(self.path / layout.use_path(number) / layout.SHORTLIST, shortlist)
 
-    def save_test_results(self, number: int, results: Sequence[TestedRun]) -> None:
+    def save_test_results(
+        self, number: int, results: Sequence[TestedRun], ensembles: Sequence[TestedRun]
+    ) -> None:
         """Ends a use of the test split."""
+        write_record(self.path / layout.use_path(number) / layout.TEST_ENSEMBLES, ensembles)
         write_record(self.path / layout.use_path(number) / layout.TEST_RESULTS, results)

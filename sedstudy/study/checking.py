@@ -14,7 +14,7 @@ from sedstudy.data.band import refuse_events_above
 from sedstudy.data.dataset import Finding
 from sedstudy.data.loading import StoredChoice, check_votes
 from sedstudy.data.summary import summarise
-from sedstudy.errors import InputError, count, suggestion
+from sedstudy.errors import InputError, count, some_of, suggestion
 from sedstudy.execution.resources import Node, plan_share, this_machine
 from sedstudy.features.embeddings import ARRAYS, NONE, Encoder
 from sedstudy.features.inputs import check_arrays
@@ -24,8 +24,10 @@ from sedstudy.options import Settings, Slot, is_plugin
 from sedstudy.progress import Progress
 from sedstudy.scoring.postprocessing import POST
 from sedstudy.study.planning import Plan, join_data, space_of
+from sedstudy.study.power import power_of
 from sedstudy.training.catalogue import CATALOGUE, situation_of
 from sedstudy.training.contracts import check_contract
+from sedstudy.training.windows import MAX_WINDOWS_OF_WEAK_CLIP
 
 _LOSS_WEIGHTS = ("loss.strong.weight", "loss.weak.weight", "loss.weak.from_strong")
 
@@ -53,6 +55,7 @@ def make_plan(
     for slot in CATALOGUE.slots:
         _check_plugins(plan, slot)
     _check_annotators(plan)
+    _check_scored_classes(plan)
     _check_cross_validation(plan)
     _note_long_weak_clips(plan)
     return plan
@@ -73,6 +76,7 @@ def check_study(
         "data": dataclasses.asdict(summarise(plan.dataset)),
         "space": dataclasses.asdict(plan.space.summary(plan.spec)),
         "resources": share and vars(share),
+        "power": dataclasses.asdict(power_of(plan.dataset)),
         "notes": plan.notes,
     }
 
@@ -164,6 +168,24 @@ def _check_annotators(plan: Plan) -> None:
         check_votes(dataset)
 
 
+def _check_scored_classes(plan: Plan) -> None:
+    dataset = plan.dataset
+    present = {
+        dataset.classes[label] for clip in dataset.parts["validation"] for label in clip.tags
+    }
+    for option in ("eval.psds_classes", "eval.ranking_classes"):
+        names = plan.space.baseline.settings[option]
+        if names and not present.intersection(names):
+            raise InputError(
+                f"{option} names no class that has validation events. "
+                f"{suggestion(names[0], sorted(present))}"
+            )
+        if absent := [name for name in names if name not in present]:
+            plan.notes.append(
+                f"{option} names classes without validation events: {some_of(absent)}."
+            )
+
+
 def _check_cross_validation(plan: Plan) -> None:
     if len({clip.digest for clip in plan.dataset.parts["validation"]}) > 1:
         return
@@ -179,10 +201,10 @@ def _check_cross_validation(plan: Plan) -> None:
 
 def _note_long_weak_clips(plan: Plan) -> None:
     dataset = plan.dataset
-    limit = ticks(1.5 * min(plan.values_of("train.clip_seconds")))
-    if long := [clip.name for clip in dataset.parts["weak"] if clip.duration >= limit]:
+    limit = ticks(MAX_WINDOWS_OF_WEAK_CLIP * min(plan.values_of("train.clip_seconds")))
+    if long := [clip.name for clip in dataset.parts["weak"] if clip.duration > limit]:
         message = (
-            f"{count(len(long), 'weak clip')} longer than train.clip_seconds, whose every window "
-            "gets the whole clip's tags"
+            f"{count(len(long), 'weak clip')} longer than {MAX_WINDOWS_OF_WEAK_CLIP} windows, "
+            "of which a step sees only that many"
         )
         dataset.findings.append(Finding("long_weak", str(dataset.origin), message, long))

@@ -1,8 +1,12 @@
-"""Writes one run's weights, with all that is needed to use them, as one file."""
+"""Writes one run's weights or an ensemble's, with all that is needed to use them, as one file."""
 
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import safetensors.torch
+from torch import Tensor
 
 from sedstudy import __version__
 from sedstudy.analysis.study import Study
@@ -10,72 +14,137 @@ from sedstudy.errors import InputError, some_of
 from sedstudy.files import check_writable, write_atomically
 from sedstudy.inference.model import INFERENCE_OPTIONS, read_weights
 from sedstudy.options import Settings
+from sedstudy.progress import Progress
 from sedstudy.store.manifest import Origins
 from sedstudy.store.model_file import FORMAT_VERSION, ModelDescription
 from sedstudy.store.run_folder import RunFolder
 from sedstudy.store.runs import RunRecord
 from sedstudy.store.single_run import read_single_run
 from sedstudy.store.study_folder import StudyFolder
+from sedstudy.study.decoding import Target, tune_decoding
+from sedstudy.study.identity import reload_dataset
 
 _OTHER_FORMATS = (
-    *(".onnx", ".ort", ".pt", ".pth", ".ptl", ".pte", ".pt2", ".jit", ".torchscript", ".ckpt"),
+    *(".ort", ".pt", ".pth", ".ptl", ".pte", ".pt2", ".jit", ".torchscript", ".ckpt"),
     *(".bin", ".h5", ".hdf5", ".keras", ".pb", ".tflite", ".mlmodel", ".mlpackage", ".engine"),
     *(".gguf", ".pkl", ".pickle", ".joblib", ".npy", ".npz", ".zip", ".tar", ".gz", ".json"),
 )
 """Suffixes that would make other programs take the file for something that it is not."""
 
 
-def export_model(folder: Path, trial: int | None, seed: int | None, out: Path) -> None:
-    """Exports a run of a study, or the run in a folder from `train`.
+@dataclass(frozen=True)
+class Export:
+    """What `export` was asked for. `api.export` describes the fields."""
+
+    trial: int | str | None
+    seed: int | None
+    seeds: str | None
+    precision: float | None
+    recall: float | None
+    data: str | Path | None
+
+    def __post_init__(self) -> None:
+        if self.seeds not in (None, "all") or (self.seeds and self.seed is not None):
+            raise InputError("Give --seed for one run, or '--seeds all' for an ensemble.")
+        if self.precision is not None and self.recall is not None:
+            raise InputError("Give --precision or --recall. A threshold can be set for only one.")
+        if self.target and not 0 < self.target.value <= 1:
+            raise InputError(f"--{self.target.measure} should be above 0 and at most 1.")
+
+    @property
+    def target(self) -> Target | None:
+        """What the thresholds are to reach, if anything."""
+        if self.precision is not None:
+            return Target("precision", self.precision)
+        return None if self.recall is None else Target("recall", self.recall)
+
+
+def export_model(folder: Path, request: Export, out: Path, progress: Progress) -> None:
+    """Exports runs of a study, or the run in a folder from `train`.
 
     Raises:
         InputError: If there is no such complete run, or `out` is taken or names another format.
     """
     if out.suffix.lower() in _OTHER_FORMATS:
         raise InputError(
-            f"--out {out}: a model is a safetensors file, and not {out.suffix}. "
-            f"Name it {out.with_suffix('.safetensors').name}."
+            f"--out {out}: a model is a safetensors or an ONNX file, and not {out.suffix}. "
+            f"Name it {out.with_suffix('.safetensors').name} or {out.with_suffix('.onnx').name}."
         )
     if single := read_single_run(folder):
-        if seed is not None:
-            raise InputError(
-                f"{folder} holds one run from 'train', so --seed has nothing to choose from."
-            )
-        if not RunFolder(folder).has_result():
-            raise InputError(f"{folder} holds no finished run.")
-        content = _model(RunFolder(folder), single.settings, single.classes, single.embeddings)
+        runs = [_single_run(folder, request)]
+        description = _describe(runs[0], single.settings, single.classes, single.embeddings)
     else:
-        study = Study(StudyFolder.open(folder))
-        run = _chosen_run(study, trial, seed)
-        manifest = study.manifest
-        stored = study.folder.run(run.name)
-        content = _model(stored, run.settings, manifest.classes, manifest.embeddings)
+        runs, description = _from_study(Study(StudyFolder.open(folder)), request, progress)
+    content = _as_onnx(runs, description) if out.suffix.lower() == ".onnx" else None
+    content = content or _as_safetensors(runs, description)
     if out.is_dir() or (out.is_file() and out.read_bytes() != content):
         raise InputError(f"--out {out} exists. Choose another name, or remove it.")
     check_writable(out)
     write_atomically(out, content)
 
 
-def _chosen_run(study: Study, trial: int | None, seed: int | None) -> RunRecord:
-    if trial is None or not 0 <= trial < len(study.records):
+def _single_run(folder: Path, request: Export) -> RunFolder:
+    if request.seed is not None or request.seeds:
+        raise InputError(
+            f"{folder} holds one run from 'train', so --seed has nothing to choose from."
+        )
+    if request.target:
+        raise InputError(f"--{request.target.measure} needs a study, and {folder} is one run.")
+    if not RunFolder(folder).has_result():
+        raise InputError(f"{folder} holds no finished run.")
+    return RunFolder(folder)
+
+
+def _from_study(
+    study: Study, request: Export, progress: Progress
+) -> tuple[list[RunFolder], ModelDescription]:
+    manifest = study.manifest
+    runs = _chosen_runs(study, request)
+    folders = [study.folder.run(run.name) for run in runs]
+    description = _describe(folders[0], runs[0].settings, manifest.classes, manifest.embeddings)
+    if not (request.seeds or request.target):
+        return folders, description
+    dataset = reload_dataset(study.folder, manifest, request.data, progress)
+    tuned = tune_decoding(study, runs, dataset, request.target)
+    for note in tuned.notes:
+        progress.note(note)
+    members = [run.seed for run in runs] if request.seeds else []
+    changes = {"decoding": tuned.decoding, "validation": tuned.metrics, "members": members}
+    return folders, dataclasses.replace(description, **changes)  # type: ignore[arg-type]
+
+
+def _chosen_runs(study: Study, request: Export) -> list[RunRecord]:
+    trial = study.recommended if request.trial == "best" else request.trial
+    if not str(trial).isdecimal() or int(str(trial)) >= len(study.records):
         front = some_of(list(map(str, study.front_numbers)), 20) or "none"
-        raise InputError(f"--trial should be one of the study's trials. On the front: {front}.")
-    run = study.run(trial, seed)
+        raise InputError(
+            f"--trial should be 'best' or one of the study's trials. On the front: {front}."
+        )
+    trial = int(str(trial))
+    fresh = [run for run in study.confirmation_runs if run.trial == trial]
+    if request.seeds:
+        if len(fresh) < 2:
+            raise InputError(f"Trial {trial} has no confirmation runs to make an ensemble of.")
+        return fresh
+    run = study.run(trial, request.seed)
+    if request.trial == "best" and request.seed is None:
+        run = study.typical_run(trial)
     if run and run.state == "complete":
-        return run
+        return [run]
     if run and run.purpose == "search":
         raise InputError(f"Trial {trial} is {run.state}. Only complete trials keep weights.")
-    seeds = [str(done.seed) for done in study.confirmation_runs if done.trial == trial]
+    seeds = some_of([str(run.seed) for run in fresh], 20) or "none"
     raise InputError(
-        f"Trial {trial} has no confirmation run on seed {seed}. "
-        f"Its seeds: {some_of(seeds, 20) or 'none'}."
+        f"Trial {trial} has no confirmation run on seed {request.seed}. Its seeds: {seeds}."
     )
 
 
-def _model(run: RunFolder, settings: Settings, classes: list[str], origins: Origins) -> bytes:
+def _describe(
+    run: RunFolder, settings: Settings, classes: list[str], origins: Origins
+) -> ModelDescription:
     result = run.result()
     acting = {name: value for name, value in settings.items() if name.startswith(INFERENCE_OPTIONS)}
-    description = ModelDescription(
+    return ModelDescription(
         format_version=FORMAT_VERSION,
         sedstudy=__version__,
         classes=classes,
@@ -86,4 +155,17 @@ def _model(run: RunFolder, settings: Settings, classes: list[str], origins: Orig
         sizes=result.sizes,
         embedding_origins=origins.get(settings["embeddings.source"], []),
     )
-    return safetensors.torch.save(read_weights(run.weights), description.metadata)
+
+
+def _as_safetensors(runs: Sequence[RunFolder], description: ModelDescription) -> bytes:
+    weights: dict[str, Tensor] = {}
+    for place, run in enumerate(runs):
+        prefix = f"{place}." if description.members else ""
+        weights |= {prefix + name: tensor for name, tensor in read_weights(run.weights).items()}
+    return safetensors.torch.save(weights, description.metadata)
+
+
+def _as_onnx(runs: Sequence[RunFolder], description: ModelDescription) -> bytes:
+    from sedstudy.inference.onnx_file import to_onnx
+
+    return to_onnx([run.weights for run in runs], description)

@@ -1,11 +1,11 @@
 """Freezes the shortlist, then scores the test split. Nothing else reads that split's features."""
 
+import itertools
 from pathlib import Path
 
 from sedstudy.analysis.held_out import shortlisted_runs
 from sedstudy.analysis.study import Study
 from sedstudy.data.dataset import Dataset
-from sedstudy.data.loading import load_dataset
 from sedstudy.data.summary import summarise
 from sedstudy.errors import InputError
 from sedstudy.features.embeddings import ARRAYS, NONE, is_accepted_origin
@@ -15,12 +15,14 @@ from sedstudy.inference.framing import Framing
 from sedstudy.inference.model import load_detector
 from sedstudy.options import allow_imports_from
 from sedstudy.progress import Progress
-from sedstudy.scoring.scorer import Scorer
+from sedstudy.scoring.scorer import RawScores, Scorer, mean_of
 from sedstudy.store import locking
 from sedstudy.store.held_out import FrozenRun, Shortlist, TestedRun
+from sedstudy.store.outputs import Decoding
 from sedstudy.store.runs import RunRecord
 from sedstudy.store.study_folder import StudyFolder
 from sedstudy.study import identity, plugin_versions
+from sedstudy.study.decoding import tune_decoding
 from sedstudy.training.catalogue import CATALOGUE
 from sedstudy.training.hardware import best_device
 
@@ -57,7 +59,7 @@ def score_test_split(folder: StudyFolder, data: str | Path | None, progress: Pro
                 "The study has changed since the test split was first scored. "
                 f"The report shows all {uses} uses."
             )
-        folder.save_test_results(number, _score_all(study, runs, frozen, dataset, progress))
+        folder.save_test_results(number, *_score_all(study, runs, frozen, dataset, progress))
         return number
 
 
@@ -99,18 +101,11 @@ def _test_data(study: Study, data: str | Path | None, progress: Progress) -> Dat
     manifest = study.manifest
     if "test" not in study.data.parts:
         raise InputError(f"{study.folder.path}: the study's dataset has no test split.")
-    if data is None and not Path(manifest.data).exists():
-        raise InputError(
-            f"The study's data is no longer at {manifest.data}. Give its place with --data."
-        )
-    stored = identity.stored_choice(study.folder, manifest)
-    dataset = load_dataset(Path(data or manifest.data), progress, stored)
-    if changes := list(identity.data_changes(study.folder, manifest, dataset)):
-        raise InputError(f"{dataset.origin} is not the study's dataset: {'; '.join(changes)}.")
+    dataset = identity.reload_dataset(study.folder, manifest, data, progress)
     truth, _ = dataset.truth("test", manifest.space.option("eval.annotators"))
     if not truth.present:
         raise InputError(
-            f"{dataset.origin}: the test split's truth has no event, so nothing can be scored on it."
+            f"{dataset.origin}: the test split's truth has no event, so it cannot be scored."
         )
     return dataset
 
@@ -121,7 +116,8 @@ def _score_all(
     frozen: list[FrozenRun],
     dataset: Dataset,
     progress: Progress,
-) -> list[TestedRun]:
+) -> tuple[list[TestedRun], list[TestedRun]]:
+    """Gives the scores of each run, and of each confirmed trial's ensemble."""
     inputs = {}
     for options in dict.fromkeys(input_options(run.settings) for run in runs):
         inputs[options] = prepare_inputs(options, [dataset.parts["test"]], progress)
@@ -134,26 +130,47 @@ def _score_all(
                 f"The encoder '{source}' has other weights than the study was trained with."
             )
     results = []
+    ensembles = []
+    decodings = {run.name: entry.decoding for run, entry in zip(runs, frozen, strict=True)}
     with progress.task("Scoring the test split", len(runs)) as advance:
-        for run, entry in zip(runs, frozen, strict=True):
-            results.append(_score(study, run, entry, dataset, inputs[input_options(run.settings)]))
-            advance(1)
-    return results
+        for trial, own in itertools.groupby(runs, key=lambda run: run.trial):
+            fresh = []
+            outputs = []
+            for run in own:
+                raw, scorer = _forward(study, run, dataset, inputs[input_options(run.settings)])
+                seed = None if run.purpose == "search" else run.seed
+                results.append(_tested(trial, seed, scorer, raw, decodings[run.name]))
+                if seed is not None:
+                    fresh.append(run)
+                    outputs.append(raw)
+                advance(1)
+            if len(fresh) > 1:
+                decoding = tune_decoding(study, fresh, dataset).decoding
+                ensembles.append(_tested(trial, None, scorer, mean_of(outputs), decoding))
+    return results, ensembles
 
 
-def _score(
-    study: Study, run: RunRecord, entry: FrozenRun, dataset: Dataset, inputs: Inputs
-) -> TestedRun:
+def _forward(
+    study: Study, run: RunRecord, dataset: Dataset, inputs: Inputs
+) -> tuple[RawScores, Scorer]:
     stored = study.folder.run(run.name)
     detector = load_detector(run.settings, stored.result().sizes, stored.weights, best_device())
     framing = Framing.of(run.settings, detector.network.time_pool)
     raw = score_recordings(detector, framing, [inputs[clip] for clip in dataset.parts["test"]])
-    scorer = Scorer(dataset, "test", run.settings, raw.scores.frames, framing.frame_seconds)
-    evaluation = scorer.with_frozen(raw, entry.decoding).evaluation
+    frames = raw.scores.frames
+    objectives = list(study.objectives)
+    return raw, Scorer(dataset, "test", run.settings, frames, framing.frame_seconds, objectives)
+
+
+def _tested(
+    trial: int, seed: int | None, scorer: Scorer, raw: RawScores, decoding: Decoding
+) -> TestedRun:
+    scored = scorer.with_frozen(raw, decoding)
     return TestedRun(
-        trial=entry.trial,
-        seed=entry.seed,
-        metrics=evaluation.metrics,
+        trial=trial,
+        seed=seed,
+        metrics=scored.evaluation.metrics,
         without_post_processing=scorer.unprocessed(raw),
-        per_class=evaluation.per_class,
+        per_class=scored.evaluation.per_class,
+        resamples=scorer.resamples(scored),
     )

@@ -7,19 +7,21 @@ import json
 import math
 import platform
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from sedstudy import __version__
 from sedstudy.config.catalogue import options_of
 from sedstudy.data.annotators import compare_annotators
 from sedstudy.data.dataset import Dataset
-from sedstudy.data.loading import StoredChoice
+from sedstudy.data.loading import StoredChoice, load_dataset
 from sedstudy.data.summary import summarise
 from sedstudy.errors import InputError, some_of
 from sedstudy.features.embeddings import is_accepted_origin
 from sedstudy.files import digest_of
 from sedstudy.metrics.events import HOUR
 from sedstudy.options import is_plugin
+from sedstudy.progress import Progress
 from sedstudy.store.data_records import ClipList
 from sedstudy.store.manifest import FORMAT_VERSION, Definition, Manifest, Origins
 from sedstudy.store.study_folder import StudyFolder
@@ -82,6 +84,25 @@ def stored_choice(folder: StudyFolder, manifest: Manifest) -> StoredChoice:
     return StoredChoice(folder.split(), clips, manifest.classes)
 
 
+def reload_dataset(
+    folder: StudyFolder, manifest: Manifest, data: str | Path | None, progress: Progress
+) -> Dataset:
+    """Loads a study's dataset from where it last was, or from `data`.
+
+    Raises:
+        InputError: If it is gone, or has changed.
+    """
+    if data is None and not Path(manifest.data).exists():
+        raise InputError(
+            f"The study's data is no longer at {manifest.data}. Give its place with --data."
+        )
+    stored = stored_choice(folder, manifest)
+    dataset = load_dataset(Path(data or manifest.data), progress, stored, manifest.layout)
+    if changes := list(data_changes(folder, manifest, dataset)):
+        raise InputError(f"{dataset.origin} is not the study's dataset: {'; '.join(changes)}.")
+    return dataset
+
+
 def create_study(folder: StudyFolder, plan: Plan, data: TrialData) -> Manifest:
     """Stores a new study's data, and returns its manifest, which the caller is to store."""
     dataset = plan.dataset
@@ -117,9 +138,11 @@ def _changeable(plan: Plan) -> dict[str, Any]:
     return {
         "budget": plan.spec.budget,
         "confirm": plan.spec.confirm,
+        "ablate": plan.spec.ablate,
         "resources": plan.spec.resources,
         "search": plan.space.summary(plan.spec),
         "data": str(plan.dataset.origin),
+        "layout": plan.spec.layout,
         "plugin_folder": str(plan.plugin_folder),
     }
 
@@ -174,7 +197,7 @@ def _refuse(folder: StudyFolder, changes: list[str]) -> None:
         raise InputError(
             f"{folder.path} holds a different study, whose trials would not be comparable:"
             f"{listed}\nUndo the change to go on with it, or choose another --out. "
-            "Only budget, confirm, resources and the data's location may change."
+            "Only budget, confirm, ablate, resources and the data's location may change."
         )
 
 

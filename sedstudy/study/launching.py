@@ -3,11 +3,12 @@
 import dataclasses
 from pathlib import Path
 
+from sedstudy import __version__
 from sedstudy.analysis.status import status_of
 from sedstudy.analysis.study import Study
 from sedstudy.cache import cache_root
-from sedstudy.config.space_file import SpaceFile
-from sedstudy.errors import Unfinished
+from sedstudy.config.space_file import SpaceFile, shipped_spaces
+from sedstudy.errors import InputError, Unfinished
 from sedstudy.execution import cluster
 from sedstudy.execution.resources import plan_share
 from sedstudy.progress import Progress
@@ -21,6 +22,7 @@ from sedstudy.store.study_folder import StudyFolder
 from sedstudy.study import identity, plugin_versions
 from sedstudy.study.checking import check_budget, local_machine, make_plan
 from sedstudy.study.planning import Plan, space_of
+from sedstudy.study.space_files import stored_space
 from sedstudy.training.trial_data import TrialData
 
 
@@ -49,7 +51,8 @@ def run_study(
     plan = _plan(folder, file, data, address, progress)
     with locking.exclusive(folder.path):
         manifest, ledger, trial_data = _open_or_create(folder, plan, harmless_edit, progress)
-        scheduler = Scheduler(plan.space, plan.spec, manifest.data_fingerprint)
+        folds = plan.dataset.fold_count
+        scheduler = Scheduler(plan.space, plan.spec, manifest.data_fingerprint, folds)
         digests = plugin_versions.plugin_digests(plan.plugins)
         launch = Launch(identity.now(), identity.versions(), digests)
         coordinator = Coordinator(folder, ledger, scheduler, launch, progress)
@@ -71,7 +74,9 @@ def check_outcome(study: Study) -> None:
     if not study.front_numbers:
         raise _failed("No trial is complete", failed[-1])
     needed = [run for run in failed if run.purpose != "search" and not run.is_settled]
-    if study.manifest.confirm and needed:
+    if needed and needed[-1].purpose == "ablation":
+        raise _failed("The ablation is incomplete", needed[-1])
+    if needed and study.manifest.confirm:
         raise _failed("The confirmation is incomplete", needed[-1])
 
 
@@ -87,7 +92,13 @@ def _plan(
     address: str | None,
     progress: Progress,
 ) -> Plan:
-    manifest = folder.load()[0] if folder.has_study() else None
+    manifest = None
+    if folder.has_study():
+        manifest, ledger = folder.load()
+        if _began_with_an_earlier_copy(manifest, file):
+            progress.note(f"The study goes on with {file.path.name} as it was when it began.")
+            shipped_data = {"data": file.spec.data} if file.spec.data else {}
+            file = stored_space(manifest, ledger, shipped_data | dict(file.overrides))
     space = space_of(file, manifest.space if manifest else None)
     if address is None:
         plan_share(file.spec.resources, [local_machine()])
@@ -96,8 +107,23 @@ def _plan(
     stored = identity.stored_choice(folder, manifest) if manifest else None
     plan = make_plan(file, space, data, progress, stored)
     check_budget(plan)
+    _check_named_trials(plan, len(ledger.trials) if manifest else 0)
     plan.announce(progress)
     return plan
+
+
+def _began_with_an_earlier_copy(manifest: Manifest, file: SpaceFile) -> bool:
+    """A shipped space may change with a release, and the same line must still resume its study."""
+    is_shipped = file.path in shipped_spaces().values() and file.path.stem == manifest.name
+    return is_shipped and manifest.versions["sedstudy"] != __version__
+
+
+def _check_named_trials(plan: Plan, existing: int) -> None:
+    spec = plan.spec
+    trials = max(existing, plan.space.summary(spec).trials or 0)
+    named = [*((spec.confirm and spec.confirm.trials) or ()), spec.ablate and spec.ablate.trial]
+    if missing := [number for number in named if number and number >= trials]:
+        raise InputError(f"There is no trial {missing[0]}: the study has {trials}, counted from 0.")
 
 
 def _open_or_create(

@@ -14,11 +14,11 @@ from sedstudy.config.space_file import SpaceFile, StudySpec
 from sedstudy.data import demo
 from sedstudy.data.dataset import Dataset
 from sedstudy.data.loading import StoredChoice, load_dataset
-from sedstudy.errors import InputError, suggestion
+from sedstudy.errors import InputError
 from sedstudy.features.embeddings import EmbeddingOptions
 from sedstudy.features.inputs import input_options, prepare_inputs
 from sedstudy.features.mel import MelOptions
-from sedstudy.metrics.names import METRICS, better_direction, threshold_metric
+from sedstudy.metrics.names import better_direction, settings_of, threshold_metric
 from sedstudy.options import allow_imports_from, is_plugin
 from sedstudy.progress import Progress
 from sedstudy.store.manifest import Definition
@@ -82,10 +82,14 @@ class Plan:
         wanted = self.input_options()
         if baseline_only:
             wanted = [input_options(self.space.baseline.settings)]
-        inputs = {
-            options: prepare_inputs(options, list(parts.values()), progress) for options in wanted
-        }
-        return TrialData(dataset, inputs, list(self.spec.objectives))
+        groups = list(parts.values())
+        known = {clip.path for clips in groups for clip in clips}
+        in_folds = [clip for fold in dataset.other_folds for own in fold.values() for clip in own]
+        if further := {clip.path: clip for clip in in_folds if clip.path not in known}:
+            groups.append(list(further.values()))
+        inputs = {options: prepare_inputs(options, groups, progress) for options in wanted}
+        search_seed = self.space.baseline.settings["train.seed"]
+        return TrialData(dataset, inputs, list(self.spec.objectives), search_seed)
 
     def announce(self, progress: Progress) -> None:
         """Tells the user the data's findings and the notes on the space."""
@@ -127,8 +131,10 @@ def space_of(file: SpaceFile, stored: Definition | None = None) -> Space:
 def _check_objectives(file: SpaceFile) -> None:
     for name, direction in file.spec.objectives.items():
         keys = ("objectives", name)
-        if name not in METRICS:
-            raise file.document.error(keys, f"unknown metric '{name}'. {suggestion(name, METRICS)}")
+        try:
+            settings_of(name)
+        except InputError as error:
+            raise file.document.error(keys, str(error)) from None
         if direction != better_direction(name):
             message = (
                 f"to {direction} {name} finds the worst trial. Write {better_direction(name)}."
@@ -154,7 +160,7 @@ def join_data(
             "The demo's corpus is synthetic and its annotators are simulated, so its scores say "
             "nothing about real audio."
         )
-    dataset = load_dataset(_data_path(file, data), progress, stored)
+    dataset = load_dataset(_data_path(file, data), progress, stored, file.spec.layout)
     space = space.given_data(functools.partial(find_idle, dataset=dataset))
     notes += [f"Dropped the axis {name}: {reason}." for name, reason in space.dropped.items()]
     notes += _idle_types(space)

@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 
 from sedstudy.config.space_file import SpaceFile
+from sedstudy.data.dataset import NOBODY
 from sedstudy.data.loading import StoredChoice
 from sedstudy.data.summary import Coverage, summarise
 from sedstudy.errors import InputError, Unfinished, some_of
@@ -12,7 +13,7 @@ from sedstudy.progress import Progress
 from sedstudy.search.pruning import rung_epochs
 from sedstudy.store import locking
 from sedstudy.store.manifest import FORMAT_VERSION, SingleRun
-from sedstudy.store.outputs import RunResult
+from sedstudy.store.outputs import Decoding, RunResult
 from sedstudy.store.run_folder import RunFolder
 from sedstudy.store.single_run import read_single_run, save_single_run
 from sedstudy.study import identity, plugin_versions
@@ -25,9 +26,11 @@ from sedstudy.training.trial import describe_epoch, run_trial
 
 
 def train_alone(
-    folder: RunFolder, file: SpaceFile, data: str | Path | None, progress: Progress
+    folder: RunFolder, file: SpaceFile, data: str | Path | None, all_data: bool, progress: Progress
 ) -> tuple[RunResult, Coverage]:
     """Trains the baseline into a folder, or goes on with the run that is there.
+
+    With `all_data` it trains on the validation clips too, and has no scores.
 
     Returns:
         The result, and how many of the listed validation clips it rests on.
@@ -46,6 +49,9 @@ def train_alone(
         space = dataclasses.replace(space, catalogue=catalogue)
     choice = StoredChoice(stored.split, None) if stored else None
     plan = make_plan(file, space, data, progress, choice)
+    decoding = _decoding_from_study(plan) if all_data else None
+    if all_data:
+        plan = _with_validation_in_training(plan)
     plan.announce(progress)
     run = _describe(plan)
     settings = run.settings
@@ -56,6 +62,7 @@ def train_alone(
                 "Choose another --out."
             )
         trial_data = plan.trial_data(progress, baseline_only=True)
+        trial_data = dataclasses.replace(trial_data, decoding=decoding)
         run = dataclasses.replace(run, embeddings=identity.origins_of(trial_data))
         if stored and not identity.accepts_origins(stored.embeddings, run.embeddings):
             raise InputError(
@@ -73,6 +80,27 @@ def train_alone(
             raise Unfinished(str(error)) from None
         folder.close()
     return folder.result(), summarise(plan.dataset).parts["validation"].coverage
+
+
+def _decoding_from_study(plan: Plan) -> Decoding:
+    given = plan.spec.decoding
+    if given is None:
+        raise InputError(
+            "--all-data leaves nothing to choose thresholds on, so it takes them from a study. "
+            "Give --space a trial's file from that study's report/finalists folder."
+        )
+    classes = plan.dataset.classes
+    if given.classes != classes or not len(classes) == len(given.post) == len(given.thresholds):
+        raise plan.file.document.error(("decoding",), "it is not for this data's classes.")
+    return Decoding(given.post, given.thresholds)
+
+
+def _with_validation_in_training(plan: Plan) -> Plan:
+    parts = {role: list(clips) for role, clips in plan.dataset.parts.items()}
+    for clip in parts["validation"]:
+        is_crowd = parts["crowd"] and NOBODY not in clip.annotations
+        parts["crowd" if is_crowd else "strong"].append(clip)
+    return dataclasses.replace(plan, dataset=dataclasses.replace(plan.dataset, parts=parts))
 
 
 def _describe(plan: Plan) -> SingleRun:

@@ -1,31 +1,38 @@
-"""Draws each epoch's batches. They depend only on the seed and the epoch, so a checkpoint need not hold their order."""
+"""Puts each epoch's batches together.
 
-import functools
+They depend only on the seed and the epoch, so a checkpoint need not hold their order.
+"""
+
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from sedstudy.data.dataset import Dataset
+from sedstudy.features.cache import CachedArrays
 from sedstudy.features.inputs import Inputs
 from sedstudy.features.mel import STEPS_PER_DECIBEL
 from sedstudy.inference.framing import Framing
-from sedstudy.metrics.events import Floats, Ints, ticks
+from sedstudy.metrics.events import Floats, Ints
 from sedstudy.models.batch import EXACT, Batch, to_device
 from sedstudy.training.feeding import rows_for
 from sedstudy.training.step import MeanTeacher
+from sedstudy.training.targets import FrameTargets
+from sedstudy.training.windows import ALL, WholeClips, Windows, WindowsWithEvents, windows_to_cover
 
-ALL = -1
-
-
-class _Source(NamedTuple):
-    items: Ints
-    """Rows of (clip, window, annotation or `ALL`)."""
-    batch_size: int
+SMALL_SOURCE_STEPS = 128
+"""A source that runs out sooner is repeated, and does not end the epoch."""
+WINDOWS_FOR_PRIORS = 256
 
 
 class Batches:
+    """The batches of one trial.
+
+    Attributes:
+        steps: The number of batches in an epoch.
+    """
+
     def __init__(
         self,
         dataset: Dataset,
@@ -35,163 +42,139 @@ class Batches:
         device: torch.device,
         gpu_share: float = 1,
     ) -> None:
-        self.framing, self.recipe, self.device, self.merge = (
-            framing,
-            model.recipe,
-            device,
-            model.crowd.merge,
-        )
-        self.class_count = len(dataset.classes)
+        self.framing = framing
+        self.recipe = model.recipe
+        self.device = device
+        self.merge = model.crowd.merge
         self.annotators = {name: index for index, name in enumerate(dataset.annotators)}
         parts = dataset.parts
         branches = [[*parts["strong"], *parts["crowd"]], parts["weak"], parts["unlabeled"]]
         self.clips = [clip for clips in branches for clip in clips]
         self.first_crowd = len(parts["strong"])
-        recordings = [inputs[clip] for clip in self.clips]
-        self.lengths = np.array([framing.length(recording) for recording in recordings])
+        self.lengths = np.array([framing.length(inputs[clip]) for clip in self.clips])
         self.window = min(framing.window, int(self.lengths.max()))
-        self.mel_lengths = np.array([len(recording.mels) for recording in recordings])
-        self.mels = rows_for(
-            lambda clip: inputs.mels[self.clips[clip]], self.mel_lengths.tolist(), device, gpu_share
+        self.targets = FrameTargets(
+            self.clips, self.lengths, framing.frame_seconds, len(dataset.classes)
         )
-        self.embeddings = None
-        if (arrays := inputs.embeddings) is not None:
-            self.embedding_lengths = np.array([len(arrays[clip]) for clip in self.clips])
-            self.embeddings = rows_for(
-                lambda clip: arrays[self.clips[clip]],
-                self.embedding_lengths.tolist(),
-                device,
-                gpu_share,
-            )
+        self.mels = _Rows(inputs.mels, self, gpu_share)
+        self.embeddings = _Rows(inputs.embeddings, self, gpu_share) if inputs.embeddings else None
 
-        bounds = np.cumsum([0, *map(len, branches)])
-        sizes = (self.recipe.batch_strong, self.recipe.batch_weak, self.recipe.batch_unlabeled)
-        items = [self._items(range(bounds[branch], bounds[branch + 1])) for branch in range(3)]
-        # Unused sources still set the epoch's length, so that trials with and without them train equally long.
-        natural = min(
-            max(len(rows) // size, 1) for rows, size in zip(items, sizes, strict=True) if len(rows)
-        )
-        self.steps = self.recipe.steps_per_epoch or natural
+        self.sources = self._sources([len(clips) for clips in branches])
+        counts = [len(source.items) for source in self.sources]
+        sizes = [self.recipe.batch_strong, self.recipe.batch_weak, self.recipe.batch_unlabeled]
+        self.steps = self.recipe.steps_per_epoch or self._natural_steps(counts, sizes)
         teaches = model.consistency.weight > 0
         used = (
             teaches or model.strong.weight > 0 or model.weak.from_strong,
             teaches or model.weak.weight > 0,
             teaches,
         )
-        self.sources = [
-            _Source(rows, min(size, len(rows)) * use)
-            for rows, size, use in zip(items, sizes, used, strict=True)
-        ]
-        self._events = functools.cache(self._frame_events)
+        self.sizes = (np.minimum(sizes, counts) * used).tolist()
 
-    def _items(self, clips: range) -> Ints:
-        def annotations(clip: int) -> Sequence[int]:
-            apart = self.recipe.crowd_unit == "annotation" and self.clips[clip].annotations
-            return range(len(self.clips[clip].annotations)) if apart else [ALL]
+    def _sources(self, clip_counts: Sequence[int]) -> list[Windows]:
+        """The draws of strong and crowd clips, of weak clips and of unlabeled clips."""
+        bounds = np.cumsum([0, *clip_counts])
+        apart = np.array([len(clip.annotations) for clip in self.clips])
+        apart *= self.recipe.crowd_unit == "annotation"
+        strong, weak, unlabeled = (
+            Windows(range(bounds[branch], bounds[branch + 1]), self.lengths, self.window, apart)
+            for branch in range(3)
+        )
+        events = self.targets.events(strong.clips)
+        if self.recipe.event_share and len(events):
+            strong = WindowsWithEvents(strong, events, self.recipe.event_share)
+        longest_weak = self.lengths[weak.clips].max(initial=0) / self.window
+        if self.recipe.weak_unit == "clip" and windows_to_cover(longest_weak) > 1:
+            weak = WholeClips(weak.clips, self.lengths, self.window, apart)
+        return [strong, weak, unlabeled]
 
-        rows = [
-            (clip, window, annotation)
-            for clip in clips
-            for window in range(max(round(self.lengths[clip] / self.window), 1))
-            for annotation in annotations(clip)
-        ]
-        return np.array(rows, dtype=np.int64).reshape(-1, 3)
+    def _natural_steps(self, counts: Sequence[int], sizes: Sequence[int]) -> int:
+        # Unused sources count too, so that trials with and without them train equally long.
+        lasts = [max(count // size, 1) for count, size in zip(counts, sizes, strict=True) if count]
+        if not self.recipe.repeat_small_sources:
+            return min(lasts)
+        return max(min(lasts), min(max(lasts), SMALL_SOURCE_STEPS))
+
+    def priors(self) -> Floats:
+        """Estimates the share of the drawn frames in which each class is active."""
+        random = np.random.default_rng(0)
+        strong, weak = (
+            source.draw(1, WINDOWS_FOR_PRIORS * bool(source.clips), random)[0]
+            for source in self.sources[:2]
+        )
+        return self.targets.priors(strong[:, :2], weak[:, 0], self.window)
 
     def epoch(self, epoch: int) -> Iterator[Batch]:
+        """Yields the batches of an epoch, counted from 1."""
         streams = np.random.default_rng([self.recipe.seed, epoch, 0]).spawn(len(self.sources))
         draws = [
-            self._draw(source, stream) for source, stream in zip(self.sources, streams, strict=True)
+            source.draw(self.steps, size, stream)
+            for source, size, stream in zip(self.sources, self.sizes, streams, strict=True)
         ]
-        for step in range(self.steps):
-            yield self._batch(*(draw[step] for draw in draws))
-
-    def _draw(self, source: _Source, random: np.random.Generator) -> Ints:
-        """(step, place in the batch, [clip, first frame, annotation])"""
-        if not source.batch_size:
-            return np.zeros((self.steps, 0, 3), dtype=np.int64)
-        needed = self.steps * source.batch_size
-        order = np.concatenate(
-            [random.permutation(len(source.items)) for _ in range(-(-needed // len(source.items)))]
-        )
-        clips, windows, annotations = source.items[order[:needed]].T
-        # Each window's centre falls anywhere in its own part of the recording.
-        lengths = self.lengths[clips]
-        centres = (
-            (windows + random.random(needed))
-            * lengths
-            / np.maximum(np.rint(lengths / self.window), 1)
-        )
-        starts = np.clip(
-            np.rint(centres - self.window / 2), 0, np.maximum(lengths - self.window, 0)
-        ).astype(np.int64)
-        return np.stack([clips, starts, annotations], 1).reshape(self.steps, -1, 3)
+        for strong, weak, unlabeled in zip(*draws, strict=True):
+            yield self._batch(strong, weak, unlabeled)
 
     def _batch(self, strong: Ints, weak: Ints, unlabeled: Ints) -> Batch:
         clips, starts, _ = np.concatenate([strong, weak, unlabeled]).T
         mask = np.arange(self.window) < (self.lengths[clips] - starts)[:, None]
-        mels = self.mels.gather(
-            clips,
-            self.framing.mel_rows(self.mel_lengths[clips, None], starts[:, None], self.window),
-        )
-        embeddings = None
-        if self.embeddings is not None:
-            rows = self.framing.embedding_rows(
-                self.embedding_lengths[clips, None], starts[:, None], self.window
-            )
-            embeddings = self.embeddings.gather(clips, rows).float()
-        annotated = [self._labels(*row) for row in strong.tolist()]
-        labels = np.concatenate(
-            [
-                np.zeros((0, self.window, self.class_count), np.float32),
-                *(rolls for rolls, _ in annotated),
-            ]
-        )
-        label_clips = np.repeat(
-            np.arange(len(strong)), [len(rolls) for rolls, _ in annotated]
-        ).astype(np.int64)
-        tags = np.zeros((len(weak), self.class_count), dtype=np.float32)
-        for row, clip in enumerate(weak[:, 0]):
-            tags[row, list(self.clips[clip].tags)] = 1
+        mels, embeddings = self._inputs(clips, starts)
+
+        class_count = self.targets.class_count
+        rolls = [np.zeros((0, self.window, class_count), np.float32)]
+        label_clips: list[int] = []
+        annotators: list[int] = []
+        for place, row in enumerate(strong.tolist()):
+            own_rolls, own_annotators = self._labels(*row)
+            rolls.append(own_rolls)
+            label_clips += [place] * len(own_rolls)
+            annotators += own_annotators
+        labels = np.where(mask[label_clips, :, None], np.concatenate(rolls), 0)
+        tags = np.array([self.targets.tags(clip) for clip in weak[:, 0]]).reshape(-1, class_count)
+        pools_clips = isinstance(self.sources[1], WholeClips) and len(weak)
         return Batch(
             decibels=mels / STEPS_PER_DECIBEL,
             embeddings=embeddings,
             mask=to_device(mask, self.device),
             padded=not mask.all(),
             strong_clips=len(strong),
-            labels=to_device(labels * mask[label_clips, :, None], self.device),
-            label_clips=to_device(label_clips, self.device),
-            label_annotators=to_device(
-                np.array([who for _, each in annotated for who in each], np.int64), self.device
-            ),
+            labels=to_device(labels, self.device),
+            label_clips=to_device(np.array(label_clips, np.int64), self.device),
+            label_annotators=to_device(np.array(annotators, np.int64), self.device),
             label_shares=torch.ones(len(labels), device=self.device),
             tags=to_device(tags, self.device),
+            weak_windows=np.bincount(weak[:, 2]).tolist() if pools_clips else None,
         )
 
-    def _frame_events(self, clip: int) -> Ints:
-        """Columns of (annotation, first frame, frame after the last, class)."""
-        frame, length = ticks(self.framing.frame_seconds), self.lengths[clip]
-        rows = [
-            (
-                annotation,
-                min(event.onset // frame, length - 1),
-                -(-event.offset // frame),
-                event.label,
-            )
-            for annotation, events in enumerate(self.clips[clip].annotations.values())
-            for event in events
-        ]
-        return np.array(rows, dtype=np.int64).reshape(-1, 4).T
+    def _inputs(self, clips: Ints, starts: Ints) -> tuple[Tensor, Tensor | None]:
+        """The mels and the embeddings of these windows."""
+        starts = starts[:, None]
+        rows = self.framing.mel_rows(self.mels.lengths[clips, None], starts, self.window)
+        mels = self.mels.gather(clips, rows)
+        if self.embeddings is None:
+            return mels, None
+        available = self.embeddings.lengths[clips, None]
+        rows = self.framing.embedding_rows(available, starts, self.window)
+        return mels, self.embeddings.gather(clips, rows).float()
 
     def _labels(self, clip: int, start: int, annotation: int) -> tuple[Floats, list[int]]:
         """(annotation, frame, class) targets, and each annotation's annotator."""
-        names = list(self.clips[clip].annotations)
-        annotations, firsts, stops, labels = self._events(clip)
-        changes = np.zeros((len(names), self.window + 1, self.class_count), dtype=np.float32)
-        np.add.at(changes, (annotations, np.clip(firsts - start, 0, self.window), labels), 1)
-        np.add.at(changes, (annotations, np.clip(stops - start, 0, self.window), labels), -1)
-        rolls = np.minimum(changes[:, :-1].cumsum(1), 1)
+        rolls = self.targets.window(clip, start, self.window)
         if clip < self.first_crowd or self.merge:
-            mean = rolls.mean(0, keepdims=True)
-            return (mean > 0.5).astype(np.float32) if self.merge == "majority" else mean, [EXACT]
+            merged = rolls.mean(0, keepdims=True)
+            if self.merge == "majority":
+                merged = np.where(np.isnan(merged), merged, merged > 0.5)
+            return merged, [EXACT]
+        names = list(self.clips[clip].annotations)
         kept = slice(None) if annotation == ALL else slice(annotation, annotation + 1)
         return rolls[kept], [self.annotators[name] for name in names[kept]]
+
+
+class _Rows:
+    """One kind of input of all training clips, ready to be gathered on the device."""
+
+    def __init__(self, arrays: CachedArrays, batches: Batches, gpu_share: float) -> None:
+        clips = batches.clips
+        lengths = [len(arrays[clip]) for clip in clips]
+        self.lengths = np.array(lengths)
+        rows = rows_for(lambda clip: arrays[clips[clip]], lengths, batches.device, gpu_share)
+        self.gather = rows.gather

@@ -43,6 +43,8 @@ class BuiltInTrainer:
         self.batches = Batches(
             self.dataset, self.inputs, self.framing, self.model, self.device, gpu_share
         )
+        if self.model.recipe.start_at_prior:
+            self.model.start_at(self.batches.priors())
 
     def train_epoch(self, epoch: int) -> dict[str, float]:
         """Trains an epoch, counted from 1, and returns the mean loss of each branch."""
@@ -65,12 +67,14 @@ class BuiltInTrainer:
 
     def state_dict(self) -> dict[str, Any]:
         """Returns every network's weights, and the optimiser's state."""
-        return {"model": self.model.state_dict(), "optimizer": self.model.optimizer.state_dict()}
+        parts: dict[str, Any] = {"model": self.model, **self.model.optimizers}
+        return {name: part.state_dict() for name, part in parts.items()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Goes back to what `state_dict` returned."""
         self.model.load_state_dict(state["model"])
-        self.model.optimizer.load_state_dict(state["optimizer"])
+        for name, optimizer in self.model.optimizers.items():
+            optimizer.load_state_dict(state[name])
 
     def weights(self) -> dict[str, Tensor]:
         """Returns the weights that `eval.model` chooses."""

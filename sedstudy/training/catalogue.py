@@ -10,6 +10,7 @@ from sedstudy.models.crnn import NETWORK
 from sedstudy.models.crowd import CROWD
 from sedstudy.models.losses import STRONG_LOSS, WEAK_LOSS
 from sedstudy.models.pooling import POOLING
+from sedstudy.models.scaling import InputOptions
 from sedstudy.options import Idle, Settings, Situation
 from sedstudy.scoring.postprocessing import POST
 from sedstudy.training import options
@@ -18,6 +19,7 @@ CATALOGUE = Catalogue(
     sections={
         "features": MelOptions,
         "embeddings": EmbeddingOptions,
+        "input": InputOptions,
         "train": options.TrainOptions,
         "optimizer": options.OptimizerOptions,
         "loss.strong": options.StrongOptions,

@@ -14,6 +14,9 @@ class TrainOptions:
     steps_per_epoch: int | None = option(
         None, "By default an epoch ends when the first source runs out.", ge=1
     )
+    repeat_small_sources: bool = option(
+        True, "A source that lasts under 128 steps is repeated while a larger one lasts."
+    )
     seed: int = option(
         0, "Shared by all search trials. Confirmation uses the seeds after it.", ge=0, lt=2**31
     )
@@ -26,6 +29,19 @@ class TrainOptions:
     crowd_unit: Literal["clip", "annotation"] = option(
         "clip", "What a batch draws: a crowd clip with all its annotations, or with one of them."
     )
+    event_share: float = option(
+        0.75,
+        "Windows are put on events until this share holds one, and on rare classes. "
+        "0 draws evenly.",
+        ge=0,
+        lt=1,
+    )
+    weak_unit: Literal["clip", "window"] = option(
+        "clip", "What the tags of a long weak clip are compared with: all of it, or each window."
+    )
+    start_at_prior: bool = option(
+        False, "Starts the classifier's bias at the share of frames in which each class is active."
+    )
     teacher_decay: float = option(0.999, "The factor of the teacher's moving average.", ge=0, lt=1)
     precision: Literal["auto", "fp32", "bf16"] = option(
         "auto", "Of the convolutions in training. `auto` is bf16 where the hardware has it."
@@ -37,8 +53,12 @@ class TrainOptions:
             yield "crowd_unit", "the data has no annotators"
         if not situation.has_frame_labels:
             yield "batch_strong", "the data has no strong or crowd clips"
+            yield "event_share", "the data has no strong or crowd clips"
         if not situation.has_weak_clips:
             yield "batch_weak", "the data has no weak clips"
+            yield "weak_unit", "the data has no weak clips"
+        if self.steps_per_epoch:
+            yield "repeat_small_sources", "train.steps_per_epoch is given"
         if not situation.has_unlabeled_clips:
             yield "batch_unlabeled", "the data has no unlabeled clips"
         # Unless the epoch's length is given, that batch size still helps to set it.
@@ -53,6 +73,8 @@ class OptimizerOptions:
     """The options under `optimizer.`."""
 
     algorithm: Literal["adam", "adamw"] = option("adam", "AdamW decouples the weight decay.")
+    muon: bool = option(False, "Trains the network's weight matrices with Muon.")
+    muon_lr_scale: float = option(2.0, "Muon's learning rate over `optimizer.lr`.", gt=0)
     lr: float = option(1e-3, "The peak learning rate.", gt=0)
     weight_decay: float = option(0.0, "Crowd layers are exempt.", ge=0)
     warmup: float = option(
@@ -64,6 +86,8 @@ class OptimizerOptions:
         """Yields the options that cannot act, each with the reason."""
         if self.weight_decay == 0:
             yield "algorithm", "there is no weight decay"
+        if not self.muon:
+            yield "muon_lr_scale", "optimizer.muon is off"
         if self.warmup == 1:
             yield "decay", "the warm-up never ends"
 
@@ -108,15 +132,21 @@ class ConsistencyOptions:
 class EvalOptions:
     """The options under `eval.`."""
 
-    model: Literal["student", "teacher", "average"] = option(
-        "student",
-        "The weights that are scored and exported. `average` suits a rate that does not decay.",
+    model: Literal["auto", "student", "teacher", "average"] = option(
+        "auto",
+        "The weights that are scored and exported. "
+        "`auto` is `average` where the rate does not decay, and `student` where it does.",
     )
     segment: float = option(1.0, "Seconds per segment, for the segment metrics.", ge=0.01, le=3600)
     thresholds: float | Literal["tuned"] = option(
         0.5,
         "One number, or `tuned` per class on validation, which is the default where an F1 or "
         "error rate is an objective or `post.type` is not `median`.",
+    )
+    psds_classes: list[str] = option([], "The classes that PSDS is taken over. By default all.")
+    ranking_classes: list[str] = option([], "The same for `map`, `auc` and `mpauc`.")
+    cross_validate_thresholds: bool = option(
+        True, "Scores each fifth of the recordings with the thresholds tuned on the others."
     )
     annotators: Literal["majority", "each"] = option(
         "majority",

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sedstudy.metrics.events import Floats
 from sedstudy.models.augmentations import AUGMENTATIONS, CUSTOM_AUGMENTATION
 from sedstudy.models.base import Sizes
 from sedstudy.models.batch import EXACT, Batch
@@ -17,6 +18,7 @@ from sedstudy.models.losses import STRONG_LOSS, WEAK_LOSS
 from sedstudy.options import Settings, options_from
 from sedstudy.training.averaging import update_average
 from sedstudy.training.hardware import has_bf16
+from sedstudy.training.muon import Muon, hidden_matrices
 from sedstudy.training.options import (
     ConsistencyOptions,
     EvalOptions,
@@ -49,6 +51,8 @@ class MeanTeacher(torch.nn.Module):
         self.weak = options_from(settings, "loss.weak", WeakOptions)
         self.consistency = options_from(settings, "loss.consistency", ConsistencyOptions)
         self.scored_name = options_from(settings, "eval", EvalOptions).model
+        if self.scored_name == "auto":
+            self.scored_name = "average" if self.schedule.decay == "none" else "student"
         if self.recipe.precision == "auto":
             self.bf16 = has_bf16(device)
         else:
@@ -68,18 +72,29 @@ class MeanTeacher(torch.nn.Module):
             self.augmentations.append(part(options, sizes))
         self.custom_augmentation = CUSTOM_AUGMENTATION.build(settings, sizes)
         self.to(device)
-        self.optimizer = self._make_optimizer(device)
+        self.optimizers = self._make_optimizers(device)
 
     @property
     def scored(self) -> Detector:
         """The detector that `eval.model` chooses for scoring and export."""
         return getattr(self, self.scored_name)
 
-    def _make_optimizer(self, device: torch.device) -> torch.optim.Optimizer:
+    @torch.no_grad()
+    def start_at(self, priors: Floats) -> None:
+        """Sets every classifier's bias so that it starts out with these probabilities."""
+        for detector in (self.student, self.teacher, self.average):
+            if detector is not None:
+                detector.classifier.bias.copy_(torch.from_numpy(priors).logit())
+
+    def _make_optimizers(self, device: torch.device) -> dict[str, torch.optim.Optimizer]:
+        """By the names that they have in a checkpoint."""
+        matrices = hidden_matrices(self.student.network) if self.schedule.muon else []
+        for_muon = set(map(id, matrices))
         shared = [
-            *self.student.parameters(),
-            *self.strong_loss.parameters(),
-            *self.weak_loss.parameters(),
+            weight
+            for part in (self.student, self.strong_loss, self.weak_loss)
+            for weight in part.parameters()
+            if id(weight) not in for_muon
         ]
         # A group's `scale` multiplies its learning rate at each step.
         groups: list[dict[str, Any]] = [
@@ -91,7 +106,17 @@ class MeanTeacher(torch.nn.Module):
             },
         ]
         algorithm = torch.optim.AdamW if self.schedule.algorithm == "adamw" else torch.optim.Adam
-        return algorithm(groups, fused=device.type in ("cpu", "cuda"))
+        optimizers: dict[str, torch.optim.Optimizer] = {
+            "optimizer": algorithm(groups, fused=device.type in ("cpu", "cuda"))
+        }
+        if matrices:
+            group = {
+                "params": matrices,
+                "weight_decay": self.schedule.weight_decay,
+                "scale": self.schedule.muon_lr_scale,
+            }
+            optimizers["muon"] = Muon([group])
+        return optimizers
 
     def step(self, batch: Batch, random: np.random.Generator, number: int, total: int) -> Tensor:
         """Trains the student on one batch, and then updates the teacher and the average.
@@ -106,14 +131,16 @@ class MeanTeacher(torch.nn.Module):
             The weighted loss of each of `BRANCHES`.
         """
         ramp, rate = schedule_at(self.schedule, number, total)
-        for group in self.optimizer.param_groups:
-            group["lr"] = rate * group["scale"]
-        self.optimizer.zero_grad()
+        for optimizer in self.optimizers.values():
+            for group in optimizer.param_groups:
+                group["lr"] = rate * group["scale"]
+            optimizer.zero_grad()
         # cuDNN would round fp32 to TF32 unless told otherwise.
         with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=self.bf16):
             losses = self.losses(self.augment(batch, random), ramp)
             (losses.sum() + self.crowd.penalty()).backward()
-        self.optimizer.step()
+        for optimizer in self.optimizers.values():
+            optimizer.step()
         if self.teacher is not None:
             decay = min(1 - 1 / (number + 1), self.recipe.teacher_decay)
             with torch.no_grad():
@@ -161,11 +188,14 @@ class MeanTeacher(torch.nn.Module):
             is_exact = (batch.label_annotators == EXACT)[:, None, None]
             probabilities = torch.where(is_exact, probabilities, through_layer)
         weights = batch.mask[batch.label_clips] * batch.label_shares[:, None]
-        return self.strong_loss(probabilities, batch.labels, weights[..., None])
+        return self.strong_loss(*_without_unknown(probabilities, batch.labels), weights[..., None])
 
     def _weak_branch(self, batch: Batch, prediction: DetectorOutput) -> Tensor:
         targets = batch.tags
         tags = prediction.tags[batch.strong_clips :][: len(targets)]
+        if batch.weak_windows:
+            tags = self.student.pool_together(prediction, batch.strong_clips, batch.weak_windows)
+            targets = torch.stack([windows[0] for windows in targets.split(batch.weak_windows)])
         shares = tags.new_ones(len(tags))
         if self.weak.from_strong:
             tags = torch.cat([tags, prediction.tags.index_select(0, batch.label_clips)])
@@ -174,7 +204,14 @@ class MeanTeacher(torch.nn.Module):
             per_clip = shares.new_zeros(batch.strong_clips)
             per_clip.index_add_(0, batch.label_clips, batch.label_shares)
             shares = torch.cat([shares, batch.label_shares / per_clip[batch.label_clips]])
+        tags, targets = _without_unknown(tags, targets)
         return self.weak_loss(tags[:, None], targets[:, None], shares[:, None, None])
+
+
+def _without_unknown(probabilities: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Sets both to 0 where the target is unknown, which gives any loss nothing to learn there."""
+    unknown = targets.isnan()
+    return probabilities.masked_fill(unknown, 0), targets.masked_fill(unknown, 0)
 
 
 def _frozen_copy(detector: Detector) -> Detector:

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -16,6 +17,8 @@ from sedstudy.training.base import Diverged, Trainer
 from sedstudy.training.built_in import BuiltInTrainer
 from sedstudy.training.checkpoints import restore_checkpoint, save_checkpoint
 from sedstudy.training.trial_data import TrialData
+
+_SCORE_FIELDS = ("metrics", "without_post_processing", "per_class", "curves")
 
 
 def run_trial(
@@ -42,6 +45,7 @@ def run_trial(
     if writer.folder.has_result():
         yield from _to_repeat(writer.folder.history())
         return
+    data = data.for_seed(settings["train.seed"])
     seconds: dict[str, float] = {}
     with _timed(seconds, "setup"):
         trainer: Trainer = BuiltInTrainer(settings, data, gpu_share)
@@ -57,7 +61,8 @@ def run_trial(
         if not all(map(math.isfinite, epoch.losses.values())):
             raise _diverged("loss", number)
         history.append(epoch)
-        if number == last or number in rung_epochs or (every and number % every == 0):
+        is_due = number == last or number in rung_epochs or (every and number % every == 0)
+        if is_due and data.decoding is None:
             epoch.metrics = validation.score(epoch)
         result = None
         with _timed(seconds, "save"):
@@ -123,22 +128,28 @@ class _Validation:
                 self.settings,
                 self.raw.scores.frames,
                 self.trainer.frame_seconds,
+                self.data.objectives,
             )
-            self.scored = self.scorer.choosing(self.raw, self.data.objectives)
+            self.scored = self.scorer.choosing(self.raw)
         return self.scored.evaluation.metrics
 
     def save_outputs(self, writer: RunWriter) -> RunResult:
         """Writes the weights and the scores, and returns the result that describes them."""
-        assert self.scorer is not None
-        raw = self.raw
-        scored = self.scored
         weights = {
             name: tensor.cpu().contiguous().clone()
             for name, tensor in self.trainer.weights().items()
         }
         writer.save_weights(safetensors.torch.save(weights))
+        if decoding := self.data.decoding:
+            facts = self.trainer.facts(self.trainer.score(self.data.dataset.parts["validation"]))
+            nothing: dict[str, Any] = {name: {} for name in _SCORE_FIELDS}
+            return RunResult(decoding=decoding, **nothing, **vars(facts))
+        assert self.scorer is not None
+        raw = self.raw
+        scored = self.scored
         output = ValidationOutput(scored.scores, scored.active, raw.scores.values, raw.tags)
         writer.save_validation_output(output)
+        writer.save_resamples(self.scorer.resamples(scored))
         return RunResult(
             metrics=scored.evaluation.metrics,
             without_post_processing=self.scorer.unprocessed(raw),

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from sedstudy.report.space_files import study_space
 from studies import launch_scripted, plan_for, write_space
 
 from sedstudy.analysis.associations import associations
@@ -15,7 +16,6 @@ from sedstudy.analysis.status import status_of, worker_seconds
 from sedstudy.config.axis import Axis
 from sedstudy.errors import Unfinished
 from sedstudy.report.search_charts import confirmation_charts
-from sedstudy.report.space_files import study_space
 from sedstudy.report.table import ResultTable
 from sedstudy.report.trial_charts import featured_trial
 from sedstudy.search.importance import importances

@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
+from sedstudy.analysis.intervals import compare_with_baseline
 
 from sedstudy.analysis.effects import estimate_effects
-from sedstudy.analysis.intervals import compare_with_baseline
 from sedstudy.config.axis import Axis
 
 OBJECTIVES = {"psds1": "maximize", "segment_er": "minimize"}

@@ -259,7 +259,7 @@ def test_a_raven_table_whose_label_column_is_unclear(tmp_path):
     (tmp_path / "r.txt").write_text(
         "Begin Time (s)\tEnd Time (s)\tSpecies\tAnnotation\n1\t2\twren\tfaint\n"
     )
-    with pytest.raises(InputError, match="columns: {label: Annotation}"):
+    with pytest.raises(InputError, match=r"columns: \{label: Annotation\}"):
         marks_in(tmp_path)
     assert seconds(marks_in(tmp_path, "species")) == [(1, 2, "wren")]
 

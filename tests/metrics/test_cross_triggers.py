@@ -47,13 +47,13 @@ def plain_curve(truth, points, label):
     recalls = []
     for detections in points:
         hits, rejected = counting.intersect(events, detections[label], PSDS2.dtc, PSDS2.gtc)
-        rate = counting.starting_in_clip(rejected, truth.durations) / truth.hours
+        rate = counting.starting_in_clip(rejected, truth.durations).size / truth.hours
         for other in truth.present:
             if other != label:
                 triggers = counting.covered(rejected, truth.events[other], PSDS2.cttc).sum()
                 rate += cross_rates[other] * triggers
         rates.append(rate)
-        recalls.append(hits / events.size)
+        recalls.append(hits.size / events.size)
     return roc.Staircase.best_of(np.array(rates), np.array(recalls))
 
 

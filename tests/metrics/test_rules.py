@@ -133,7 +133,9 @@ def test_a_difference_that_no_rule_explains_is_a_fault(monkeypatch):
 @pytest.mark.parametrize(("against", "recall"), [("majority", 1), ("each", 0.75)])
 def test_a_truth_with_annotators(against, recall):
     truth = table(BELL, BELL, ("x.wav", 2, 6, "bell")).assign(annotator=["p", "q", "r"])
-    result = api.evaluate(truth, DURATIONS, detections=table(BELL), annotators=against, heard="listed")
+    result = api.evaluate(
+        truth, DURATIONS, detections=table(BELL), annotators=against, heard="listed"
+    )
     assert result.metrics["segment_recall"] == recall
     assert any("annotators" in note for note in result.notes)
 
@@ -147,4 +149,5 @@ def test_a_tuned_threshold_lies_in_the_middle_of_the_best_range():
         events_from_rows([(0, 2 * SECOND, 5 * SECOND, 0)], 1),
     )
     scores = np.array([0.1, 0.1, 0.3, 0.3, 0.3, 0.1, 0.1, 0.1, 0.1, 0.1])
-    assert detection.tune_threshold("event_f1", truth, 0, frames, scores, SECOND) == 0.2
+    whole = np.ones((1, len(truth.clips)))
+    assert detection.tune_thresholds("event_f1", truth, 0, frames, scores, SECOND, whole) == [0.2]

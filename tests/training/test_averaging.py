@@ -52,7 +52,9 @@ def test_the_average_is_what_is_scored_and_stored_and_training_is_unchanged(tmp_
         losses[model] = [record.losses for record in train(settings, data, tmp_path / model)]
     student, average = RunFolder(tmp_path / "student"), RunFolder(tmp_path / "average")
     assert losses["student"] == losses["average"]
-    assert not np.allclose(student.validation_output().raw, average.validation_output().raw, atol=1e-4)
+    assert not np.allclose(
+        student.validation_output().raw, average.validation_output().raw, atol=1e-4
+    )
 
     stored, (inputs,) = Detector(settings, Sizes(**average.result().sizes)), data.inputs.values()
     stored.load_state_dict(safetensors.torch.load_file(average.path / WEIGHTS))
