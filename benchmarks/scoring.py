@@ -4,6 +4,7 @@ python benchmarks/scoring.py [--json]
 """
 
 import argparse
+import functools
 import json
 import os
 import resource
@@ -17,8 +18,9 @@ from scipy import ndimage, special
 
 from sedstudy.metrics.events import SECOND, Truth, events_from_rows, rows_of
 from sedstudy.metrics.exact_psds import ExactPsds
-from sedstudy.metrics.frames import Frames
+from sedstudy.metrics.frames import Frames, FrameScores
 from sedstudy.metrics.roc import SCENARIOS
+from sedstudy.scoring.evaluating import SystemOutput, metrics_of
 
 CLIPS, FRAMES, CLASSES, FRAME_SECONDS = 1168, 156, 10, 0.064
 
@@ -78,9 +80,7 @@ def fastest(function, repeats):
     return min(seconds), result
 
 
-def time_theirs(truth, frames, values):
-    from sed_scores_eval import intersection_based
-
+def their_inputs(truth, frames, values):
     edges = frames.edges_of(0) / SECOND
     by_clip = values.reshape(len(values), -1, FRAMES).astype(float)
     scores = {
@@ -93,13 +93,47 @@ def time_theirs(truth, frames, values):
     events = {name: [] for name in truth.clips}
     for clip, onset, offset, label in rows_of(truth.events):
         events[str(clip)].append((onset / SECOND, offset / SECOND, truth.classes[label]))
-    shared = {
-        "scores": scores,
-        "ground_truth": events,
-        "audio_durations": dict.fromkeys(truth.clips, 10.0),
-        "alpha_st": 1,
-        "max_efpr": 100,
+    durations = dict.fromkeys(truth.clips, 10.0)
+    return {"scores": scores, "ground_truth": events, "audio_durations": durations}
+
+
+def time_further_metrics(truth, frames, values):
+    """How many times as long sed_scores_eval takes for each of the other metrics."""
+    from sed_scores_eval import collar_based, intersection_based, segment_based
+
+    inputs = their_inputs(truth, frames, values)
+    scores = FrameScores(frames, values)
+    collars = {"onset_collar": 0.5, "offset_collar": 0.5, "offset_collar_rate": 0.2}
+    criteria = {"dtc_threshold": 0.5, "gtc_threshold": 0.5, "alpha_st": 1, "max_efpr": 50}
+    theirs = {
+        "map": lambda: segment_based.average_precision(**inputs)[0]["mean"],
+        "auc": lambda: segment_based.auroc(**inputs)[0]["mean"],
+        "mpauc": lambda: segment_based.auroc(**inputs, max_fpr=0.1)[0]["mean"],
+        "psds(dtc=0.5 gtc=0.5 max_rate=50)": lambda: intersection_based.psds(**inputs, **criteria)[
+            0
+        ],
+        "event_f1(collar=0.5)": lambda: collar_based.fscore(
+            inputs["scores"], inputs["ground_truth"], 0.5, **collars
+        )[0]["macro_average"],
     }
+
+    def our_value(name):
+        output = SystemOutput(truth, scores, scores.detect([0.5] * len(values)))
+        return metrics_of(output, 1.0, [name]).metrics[name]
+
+    speedups = {}
+    for name, function in theirs.items():
+        their_seconds, expected = fastest(function, 1)
+        seconds, value = fastest(functools.partial(our_value, name), 3)
+        np.testing.assert_allclose(value, expected, atol=1e-6, rtol=0)
+        speedups[f"speedup of {name}"] = their_seconds / seconds
+    return speedups
+
+
+def time_theirs(truth, frames, values):
+    from sed_scores_eval import intersection_based
+
+    shared = their_inputs(truth, frames, values) | {"alpha_st": 1, "max_efpr": 100}
     return fastest(
         lambda: [
             intersection_based.psds(**shared, dtc_threshold=0.7, gtc_threshold=0.7)[0],
@@ -127,6 +161,7 @@ def measure():
         "sed_scores_eval_seconds": their_seconds,
         "speedup": their_seconds / seconds,
         "time_ratio_for_ten_times_the_clips": tenfold_seconds / seconds,
+        **time_further_metrics(*system),
     }
 
 

@@ -39,6 +39,7 @@ def start(folder, trials, pruning, log):
         "sampler.type=random",
         f"train.epochs={EPOCHS}",
         "confirm={top: 2, seeds: 2}",
+        "ablate=null",
         "resources={cpus: 1, parallel: 2}",
     ]
     overrides += [

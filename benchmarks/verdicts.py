@@ -52,6 +52,9 @@ class World:
     launches: tuple = ((None, 40),)
     """Each launch's `budget.trials` and `confirm.runs`."""
     seeds: tuple = ("auto",)
+    objectives: int = 2
+    on_recordings: float = 0.25
+    """The share of a run's own variance that is luck on single recordings."""
 
 
 @functools.cache
@@ -83,8 +86,10 @@ class Runs:
 
     def draw(self, run):
         world = self.world
-        on_recordings = np.sqrt(world.recordings / 4) * self.normal(world.recordings)
-        own = np.sqrt(3 / 4) * self.normal(1) + on_recordings
+        on_recordings = np.sqrt(world.recordings * world.on_recordings) * self.normal(
+            world.recordings
+        )
+        own = np.sqrt(1 - world.on_recordings) * self.normal(1) + on_recordings
         luck = np.sqrt(world.paired) * self.seed_luck(run.seed) + np.sqrt(1 - world.paired) * own
         deviation = world.deviation * world.spreads[run.trial % len(world.spreads)]
         values = 0.4 + self.gain_of(run) + self.lasting(run.configuration) + deviation * luck
@@ -131,7 +136,8 @@ def confirm_study(world, seed):
         scheduler = scheduler_for(
             f"parameters: {{{CELL}: {{values: {list(range(1, len(gains) + 1))}}}}}\n"
             f"baseline: {{{CELL}: 1}}\nbudget: {{trials: {trials or len(gains)}}}\n"
-            f"confirm: {{top: 4, seeds: {seeds}, runs: {budget}}}"
+            f"confirm: {{top: 4, seeds: {seeds}, runs: {budget}}}\n"
+            f"objectives: {dict.fromkeys(OBJECTIVES[: world.objectives], 'maximize')}"
         )
         run_to_the_end(scheduler, ledger, runs)
         for one in judge_on_validation(ledger, scheduler.spec.objectives, runs):
@@ -192,6 +198,10 @@ def lucky(configurations, recordings):
 EQUAL = {
     "plain": World(),
     "unrelated objectives": World(correlation=0),
+    "one objective, no luck on recordings": World(objectives=1, on_recordings=0.001),
+    "one objective, extended twice": World(
+        gains=(0,) * 15, objectives=1, on_recordings=0.001, launches=((6, 20), (11, 40), (16, 80))
+    ),
     "a noisy baseline": World(spreads=(2.2, 0.45, 0.45, 1, 0.45)),
     "a steady baseline": World(spreads=(0.45, 2.2, 2.2, 1, 2.2)),
     "strongly paired seeds": World(paired=0.9),

@@ -11,7 +11,7 @@ from sedstudy.analysis.study import Study
 from sedstudy.errors import InputError
 from sedstudy.search.pareto import Objectives
 from sedstudy.stats.contrasts import Fitted
-from sedstudy.stats.intervals import BETTER, Interval, Reading, RunScores, interval_of
+from sedstudy.stats.intervals import BETTER, TAIL, Interval, Reading, RunScores, interval_of
 from sedstudy.stats.levels import fixed_tail
 from sedstudy.store.ledger import AblationPlan
 
@@ -32,7 +32,7 @@ class Ablated:
     @property
     def names(self) -> list[str]:
         """Each change in words."""
-        return [describe_choices(change.values) for change in self.plan.changes]
+        return [describe_choices(change.choices) for change in self.plan.changes]
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -51,7 +51,7 @@ class Ablated:
         options: dict[str, Any] = {}
         for change, is_kept in zip(self.plan.changes, self.kept, strict=False):
             if is_kept:
-                options |= change.values
+                options |= change.choices
         return options
 
     def to_json(self) -> dict[str, Any]:
@@ -111,14 +111,17 @@ def analyse(
     # The search chose these changes on the same recordings.
     recordings_tail = fixed_tail(max(count, plan.search_trials - 1) * len(objectives))
 
-    def effect_of(changes: Sequence[int]) -> dict[str, Interval]:
+    def effect_of(
+        changes: Sequence[int], seeds_tail: float = TAIL, recordings_tail: float = TAIL
+    ) -> dict[str, Interval]:
         reading = Reading(Fitted(solver[changes].sum(0), design), seeds_tail)
         return {name: interval_of(runs, name, [reading], recordings_tail) for name in objectives}
 
-    effects = [effect_of([change]) for change in range(count)]
+    effects = [effect_of([change], seeds_tail, recordings_tail) for change in range(count)]
     dropped = [change for change in range(count) if not _helps(effects[change])]
     dropped.sort(key=lambda change: _gain(effects[change], objectives))
-    # Small gains can add up, so changes go back in until the rest are not shown to help.
+    # Small gains can add up, so changes go back in while the rest seem to help. Keeping one too
+    # many does no harm, so a plain 95% interval decides that.
     while dropped and _helps(effect_of(dropped)):
         dropped.pop()
     kept = [change not in dropped for change in range(count)]

@@ -117,7 +117,10 @@ def _up_close(study: Study) -> list[Section]:
     run = mistakes.featured_run(study)
     if run is None:
         return []
-    by_class: list[Item] = [*trial_charts.roc_charts(study, run), run_tables.class_table(study, run)]
+    by_class: list[Item] = [
+        *trial_charts.roc_charts(study, run),
+        run_tables.class_table(study, run),
+    ]
     truth = study.truth
     output = study.folder.run(run.name).validation_output()
     worst = mistakes.worst_classes(study, run)[0]

@@ -32,7 +32,9 @@ def changes_between(baseline: RunRecord, trial: RunRecord, axes: Sequence[Axis])
     for root in dict.fromkeys(map(root_of, names)):
         members = [root, *(name for name in names if name != root and root_of(name) == root)]
         values = {name: after[name] for name in members if name in after}
-        changes.append(Change(values, removed=[name for name in members if name not in after]))
+        removed = [name for name in members if name not in after]
+        chosen = [name for name in members if name == root or name in trial.chosen]
+        changes.append(Change(values, removed, chosen))
     return changes
 
 

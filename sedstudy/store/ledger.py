@@ -89,6 +89,13 @@ class Change:
     """The trial's value of each option that differs."""
     removed: list[str]
     """The baseline's options that the trial lacks, since they belong to another type."""
+    chosen: list[str]
+    """Those of `values` that were set, and did not merely come with a type."""
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """The change as a space file would write it."""
+        return {name: self.values[name] for name in self.chosen if name in self.values}
 
 
 @dataclass(frozen=True)

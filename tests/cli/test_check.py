@@ -361,4 +361,5 @@ def test_tuned_post_processing_in_the_baseline_alone_tunes_the_thresholds(
 ):
     space = write_space(tmp_path, baseline={"post.type": "tuned"})
     line = ("train", "--space", space, "--data", corpus, "--out", tmp_path / "run", "--json")
-    assert set(json.loads(command(*line)[1])["decoding"]["thresholds"]) != {0.5}
+    assert command(*line)[0] == 0
+    assert json.loads((tmp_path / "run/settings.json").read_text())["eval.thresholds"] == "tuned"

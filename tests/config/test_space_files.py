@@ -383,3 +383,36 @@ def test_a_choice_is_recorded_as_it_is_trained(tmp_path, own_corpus):
     space = plan_for(write_space(tmp_path, axes), own_corpus).space
     assert (space.baseline.acting, len(space.cells())) == ({"model.attention": "none"}, 2)
     assert space.dropped == {"crowd.type": "there is only one annotator"}
+
+
+def test_a_space_extends_another(tmp_path):
+    (tmp_path / "lab").mkdir()
+    (tmp_path / "lab/base.yaml").write_text("extends: quick\ndata: corpus\nbudget: {hours: 2}\n")
+    (tmp_path / "quick.yaml").write_text(
+        "extends: lab/base.yaml\n"
+        "parameters: {train: {epochs: 3}, pooling.type: max}\n"
+        "objectives: {event_f1: maximize}\n"
+        "ablate: null\n"
+    )
+    file, space = read_study(tmp_path / "quick.yaml")
+    settings = space.baseline.settings
+    assert (settings["train.epochs"], settings["pooling.type"]) == (3, "max")
+    assert settings["optimizer.muon"] and "pooling.type" not in [axis.name for axis in space.axes]
+    assert (file.spec.budget.trials, file.spec.budget.hours, file.spec.ablate) == (16, 2, None)
+    assert list(file.spec.objectives) == ["event_f1"]
+    assert file.resolve(file.spec.data) == tmp_path / "lab/corpus"
+
+
+@pytest.mark.parametrize(
+    ("base", "cause"),
+    [
+        ("extends: own.yaml", "base.yaml, line 1: extends: own.yaml leads back"),
+        ("extends: quack", "base.yaml, line 1: extends: no file.*quick"),
+        ("parameters:\n  train.epochs: 0", "base.yaml, line 2: train.epochs"),
+    ],
+)
+def test_a_mistake_in_an_extended_file_is_placed_there(tmp_path, base, cause):
+    (tmp_path / "base.yaml").write_text(base)
+    (tmp_path / "own.yaml").write_text("extends: base.yaml")
+    with pytest.raises(InputError, match=cause):
+        read_study(tmp_path / "own.yaml")

@@ -267,7 +267,7 @@ def test_asking_the_scheduler_changes_nothing(launch, tmp_path):
     scheduler = Scheduler(space, file.spec, "data")
     ledger = StudyFolder(tmp_path / "study").read_ledger()
     before = deepcopy(ledger)
-    first, again = (scheduler.decide(Moment(ledger, launch=1)) for _ in range(2))
+    first, again = (scheduler.decide(Moment(ledger, None, launch=1)) for _ in range(2))
     assert (first.trial, first, ledger) == (12, again, before)
 
 

@@ -7,6 +7,7 @@ from sedstudy import api
 from sedstudy.api import reading
 from sedstudy.config.space_file import load_space_file
 from sedstudy.metrics.names import METRICS
+from sedstudy.metrics.resampling import Resamples
 from sedstudy.progress import Progress
 from sedstudy.store.outputs import Decoding, Epoch, RunResult
 from sedstudy.store.run_folder import RunFolder
@@ -17,6 +18,7 @@ from sedstudy.study.planning import space_of
 from sedstudy.training.base import Diverged
 from sedstudy.training.trial import run_trial
 
+MANY_RECORDINGS = 10_000
 TINY = {
     "features.sample_rate": 8000,
     "features.window": 512,
@@ -137,6 +139,8 @@ def launch_scripted(space, data, out, score, overrides=(), report=False):
             history.append(Epoch(epoch, {}, {"train": 10.0}, metrics))
             job.writer.save_history(history)
             if epoch == job.settings["train.epochs"]:
+                unmoved = {name: [0.0] * 3 for name in metrics}
+                job.writer.save_resamples(Resamples(MANY_RECORDINGS, unmoved))
                 job.writer.save_result(made_up_result(metrics))
             yield history[-1]
 

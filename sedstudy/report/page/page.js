@@ -134,3 +134,5 @@ for (const [id, files] of Object.entries(downloads)) {
     document.getElementById(id).querySelector("h3").append(button);
   }
 }
+
+drawOpenSections();
