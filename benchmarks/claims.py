@@ -3,72 +3,64 @@
     python benchmarks/claims.py balancing STUDY
     python benchmarks/claims.py crowd STUDY
 
-No cell of a whole grid was selected, so the search's seed counts beside the fresh ones. The intervals are paired t
-intervals over seeds, and all of one paper's hold together with 95% confidence.
+Each claim is a contrast between groups of cells, over their fresh seeds. All intervals of one
+paper hold together with 95% confidence.
 """
 
 import sys
 
-import pandas as pd
-from sedstudy.analysis.intervals import half_width
+import numpy as np
 
 from sedstudy import api
+from sedstudy.stats.comparisons import show_difference, show_range
+from sedstudy.stats.contrasts import Independent, Paired
+from sedstudy.stats.intervals import Reading, interval_of
+from sedstudy.stats.levels import fixed_tail
 
-PLAIN_WAYS = ["none", "majority", "soft"]
+MAX = {"pooling.type": "max"}
+MEAN = {"pooling.type": "mean"}
+PLAIN = {"loss.strong.type": "bce", "loss.weak.type": "bce"}
+BALANCED = {"loss.strong.type": "balanced", "loss.weak.type": "balanced"}
+ATTENTION = {"model.attention": "class"}
+LAYERS = ("scalar", "scale", "bias", "scale_bias", "matrix", "reliability")
+
+# Each claim's metric, the cells that it favours, and those that it sets them against.
+BALANCING = {
+    "PSDS1, max less mean": ("psds1", MAX, MEAN),
+    "PSDS2, max less mean, both losses plain": ("psds2", MAX | PLAIN, MEAN | PLAIN),
+    "PSDS2, max less mean, both balanced": ("psds2", MAX | BALANCED, MEAN | BALANCED),
+    "PSDS1 with attention, balanced less plain": ("psds1", ATTENTION | BALANCED, ATTENTION | PLAIN),
+    "PSDS2 with attention, balanced less plain": ("psds2", ATTENTION | BALANCED, ATTENTION | PLAIN),
+}
+CROWD = {
+    f"{layer} less {plain}": ("segment_f1_micro", {"crowd.type": layer}, {"crowd.type": plain})
+    for layer in LAYERS
+    for plain in ("none", "majority", "soft")
+}
 
 
-def runs_of(folder):
+def mean_weights(runs, settings):
+    is_in = np.array([settings.items() <= run.settings.items() for run in runs])
+    return is_in / is_in.sum()
+
+
+def main(paper, folder):
+    claims = {"balancing": BALANCING, "crowd": CROWD}[paper]
     study = api.load_study(folder)
-    settings = study.trials[["trial", *(axis.name for axis in study.axes)]]
-    return pd.concat([study.trials, study.confirmation.merge(settings)])
-
-
-def balancing_contrasts(runs):
-    def mean(metric, pooling=None, losses=None, attention=None):
-        wanted = {
-            "pooling.type": pooling,
-            "loss.strong.type": losses,
-            "loss.weak.type": losses,
-            "model.attention": attention,
-        }
-        rows = runs.query(
-            " and ".join(f"`{name}` == {value!r}" for name, value in wanted.items() if value)
+    plan = study.ledger.confirmation
+    runs = [run for trial in study.records for run in study.fresh_runs(trial.trial)]
+    trials, places = np.divmod(np.arange(len(runs)), len(plan.seeds))
+    scores = list(map(study.scores_of, runs))
+    tail = fixed_tail(len(claims))
+    for name, (metric, favoured, other) in claims.items():
+        weights = mean_weights(runs, favoured) - mean_weights(runs, other)
+        contrast = (
+            Independent(weights, trials) if plan.method == "own_seeds" else Paired(weights, places)
         )
-        return rows.groupby("seed")[metric].mean()
-
-    gaps = {
-        losses: mean("psds2", "max", losses) - mean("psds2", "mean", losses)
-        for losses in ("bce", "balanced")
-    }
-    return {
-        "PSDS1, max less mean": mean("psds1", "max") - mean("psds1", "mean"),
-        "PSDS2, max less mean, both losses plain": gaps["bce"],
-        "PSDS2, max less mean, both losses balanced": gaps["balanced"],
-    } | {
-        f"{metric.upper()} with attention, both balanced less both plain": mean(
-            metric, None, "balanced", "class"
-        )
-        - mean(metric, None, "bce", "class")
-        for metric in ("psds1", "psds2")
-    }
-
-
-def crowd_contrasts(runs):
-    scores = runs.pivot(index="seed", columns="crowd.type", values="segment_f1_micro")
-    print(scores.agg(["mean", "std"]).T.round(3))
-    return {
-        f"{layer} less {plain}": scores[layer] - scores[plain]
-        for layer in scores.columns.difference(PLAIN_WAYS)
-        for plain in PLAIN_WAYS
-    }
+        interval = interval_of(scores, metric, [Reading(contrast, tail)], tail)
+        seeds_only = show_range(interval.seeds_low, interval.seeds_high)
+        print(f"{name}: {show_difference(vars(interval))}, seeds only {seeds_only}")
 
 
 if __name__ == "__main__":
-    contrasts = {"balancing": balancing_contrasts, "crowd": crowd_contrasts}[sys.argv[1]](
-        runs_of(sys.argv[2])
-    )
-    for name, by_seed in contrasts.items():
-        centre, width = by_seed.mean(), half_width(by_seed.tolist(), len(contrasts))
-        print(
-            f"{name}: {centre:+.3f} ({centre - width:+.3f} to {centre + width:+.3f}) over {len(by_seed)} seeds"
-        )
+    main(*sys.argv[1:])

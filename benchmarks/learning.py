@@ -49,12 +49,11 @@ OLD = {
 }
 
 
-def run_seeds(dataset, overrides, seeds):
-    """Returns each seed's validation metrics, with its training's CPU time as `seconds`."""
+def scored_runs(dataset, overrides, seeds):
+    """Yields each seed's CPU time for training, its scorer, and what that made of it."""
     file = load_space_file("laptop.yaml", overrides)
     plan = join_data(file, space_of(file), dataset, Progress())
     data = plan.trial_data(Progress(), baseline_only=True)
-    results = []
     for seed in seeds:
         settings = plan.space.baseline.settings | {"train.seed": seed}
         trainer = BuiltInTrainer(settings, data)
@@ -67,9 +66,13 @@ def run_seeds(dataset, overrides, seeds):
         scorer = Scorer(
             data.dataset, "validation", settings, frames, trainer.frame_seconds, ["psds1"]
         )
-        metrics = scorer.choosing(raw).evaluation.metrics
-        results.append(metrics | {"seconds": seconds})
-    return results
+        yield seconds, scorer, scorer.choosing(raw)
+
+
+def run_seeds(dataset, overrides, seeds):
+    """Returns each seed's validation metrics, with its training's CPU time as `seconds`."""
+    runs = scored_runs(dataset, overrides, seeds)
+    return [scored.evaluation.metrics | {"seconds": seconds} for seconds, _, scored in runs]
 
 
 def column(results, name):

@@ -6,6 +6,7 @@
 #SBATCH --job-name=sedstudy
 #SBATCH --ntasks-per-node=1
 #SBATCH --cpus-per-task=16
+#SBATCH --mem-per-cpu=4G
 #SBATCH --time=24:00:00
 #SBATCH --signal=B:USR1@120
 #SBATCH --requeue
@@ -35,8 +36,12 @@ if ((SLURM_JOB_NUM_NODES > 1)); then
     free_port() { python -c 'import socket; print(socket.create_server(("", 0)).getsockname()[1])'; }
     port=$(free_port)
     head=$(hostname):$port
-    common=(--num-cpus="$SLURM_CPUS_PER_TASK" --num-gpus="${SLURM_GPUS_ON_NODE:-0}"
+    # Each step would inherit a total from --gpus, and ask for all of it on its one node.
+    unset SLURM_GPUS
+    common=(--num-cpus="$SLURM_CPUS_PER_TASK"
             --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0)
+    # Nodes can differ in their cards, so each step reads its own count.
+    with_own_gpus='exec bash "$0" "$@" --num-gpus="${SLURM_GPUS_ON_NODE:-0}"'
     for node in $(scontrol show hostnames "$SLURM_JOB_NODELIST"); do
         # A requeued job must not take its last log for this one's.
         rm -f "slurm-$SLURM_JOB_ID-$node.log"
@@ -46,7 +51,8 @@ if ((SLURM_JOB_NUM_NODES > 1)); then
                   --temp-dir="/tmp/ray-$SLURM_JOB_ID")
         fi
         srun --nodes=1 --ntasks=1 --nodelist="$node" --cpus-per-task="$SLURM_CPUS_PER_TASK" \
-            bash "$start_ray" "${role[@]}" "${common[@]}" > "slurm-$SLURM_JOB_ID-$node.log" 2>&1 &
+            bash -c "$with_own_gpus" "$start_ray" "${role[@]}" "${common[@]}" \
+            > "slurm-$SLURM_JOB_ID-$node.log" 2>&1 &
         steps+=($!)
     done
 

@@ -25,6 +25,9 @@ def choices_of(study: Study, run: RunRecord) -> dict[str, Any]:
 def design_trials(study: Study) -> list[RunRecord]:
     """Lists each configuration once. The baseline is one only if it is a point of the space."""
     trials = study.ledger.distinct_trials
+    searched = study.manifest.space.axes.keys()
+    # A named configuration may set options that no other trial varies.
+    trials = [trial for trial in trials if not trial.label or trial.parameters.keys() <= searched]
     return [trial for trial in trials if not trial.is_baseline or _lies_in_the_space(study, trial)]
 
 

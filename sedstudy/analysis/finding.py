@@ -25,8 +25,11 @@ def name_trial(study: Study, number: int) -> str:
     """Names a trial by how it differs from the baseline."""
     if study.records[number].is_baseline:
         return "baseline"
-    choices = choices_of(study, study.records[number])
-    return describe_choices(choices, study.manifest.search.baseline) or "the fixed settings"
+    trial = study.records[number]
+    changes = describe_choices(choices_of(study, trial), study.manifest.search.baseline)
+    if trial.label:
+        return f"{trial.label} ({changes})"
+    return changes or "the fixed settings"
 
 
 def finding(study: Study) -> list[str]:
@@ -136,7 +139,8 @@ def _falls(study: Study, trial: int) -> list[str]:
     falls = [
         f"{name} ({own[name]:.3f} against {baseline[name]:.3f})"
         for name in WATCHED_METRICS
-        if name not in study.objectives and own[name] < baseline[name] - NOTICEABLE_FALL
+        if name not in study.objectives
+        and own.get(name, 1) < baseline.get(name, 0) - NOTICEABLE_FALL
     ]
     return [f"Its mean is lower than the baseline's in {' and '.join(falls)}."] if falls else []
 

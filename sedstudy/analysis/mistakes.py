@@ -43,7 +43,7 @@ class Mistake:
 
 def featured_run(study: Study) -> RunRecord | None:
     """The run to look at closely: a typical one of the recommended trial, on the search's fold."""
-    if study.recommended is None:
+    if study.recommended is None or not study.has_scores:
         return None
     run = study.typical_run(study.recommended)
     if study.data.folds > 1:

@@ -99,7 +99,9 @@ class Study:
                 place = {"trial": run.trial, "seed": run.seed, "epoch": epoch.epoch}
                 losses = {f"{branch}_loss": loss for branch, loss in epoch.losses.items()}
                 rows.append(place | losses | (epoch.metrics or {}))
-        return pd.DataFrame(rows, columns=["trial", "seed", "epoch", *_LOSS_COLUMNS, *self.metrics])
+        losses_seen = (name for row in rows for name in row if name.endswith("_loss"))
+        loss_columns = dict.fromkeys([*_LOSS_COLUMNS, *losses_seen])
+        return pd.DataFrame(rows, columns=["trial", "seed", "epoch", *loss_columns, *self.metrics])
 
     @property
     def confirmation(self) -> pd.DataFrame:
@@ -166,6 +168,13 @@ class Study:
             return self.ledger.get(RunName(trial, self.search_seed, "search"))
         reruns = [run for run in self.ledger.reruns.values() if run.purpose != "ablation"]
         return next((run for run in reruns if (run.trial, run.seed) == (trial, seed)), None)
+
+    @cached_property
+    def has_scores(self) -> bool:
+        """Whether the runs have frame scores. A script may give only numbers."""
+        is_script = self.manifest.space.option("trainer.type") == "command"
+        complete = self.ledger.complete_trials if is_script else []
+        return all(self.folder.run(trial.name).has_scores() for trial in complete)
 
     def result_of(self, run: RunRecord) -> RunResult:
         """Reads a complete run's result."""

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from sedstudy.api.running import launch as launch
     from sedstudy.api.running import test as test
     from sedstudy.api.running import train as train
+    from sedstudy.api.starting import init as init
+    from sedstudy.api.starting import space_text as space_text
+    from sedstudy.api.starting import spaces as spaces
     from sedstudy.cache import cache_size as cache_size
     from sedstudy.cache import clear_cache as clear_cache
     from sedstudy.scoring.comparing import compare as compare
@@ -39,11 +42,14 @@ _HOMES = {
     "compare_trials": "api.reading",
     "evaluate": "scoring.evaluating",
     "export": "api.models",
+    "init": "api.starting",
     "launch": "api.running",
     "load_model": "api.models",
     "load_study": "api.reading",
     "predict": "api.models",
     "report": "api.reading",
+    "space_text": "api.starting",
+    "spaces": "api.starting",
     "status": "api.reading",
     "test": "api.running",
     "train": "api.running",

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sedstudy.errors import InputError
-from sedstudy.inference.model import Model, open_model
+from sedstudy.inference.model import Model
 from sedstudy.inference.predicting import Predicted, PredictionTask
 from sedstudy.progress import Progress
-from sedstudy.training.catalogue import CATALOGUE
-from sedstudy.training.hardware import best_device
+from sedstudy.study.opening import open_model
 
 
 def export(
@@ -47,7 +46,7 @@ def export(
 
 def load_model(path: str | Path, allow_plugins: bool = False) -> Model:
     """Loads an exported model. Importing its plug-ins runs their code, so it must be allowed."""
-    return open_model(Path(path).expanduser(), CATALOGUE, best_device(), allow_plugins)
+    return open_model(Path(path).expanduser(), allow_plugins)
 
 
 def predict(

@@ -1,15 +1,16 @@
 """The commands that check, train and test.
 
 In each, `space` is a space file or a shipped space's name, `data` is the dataset if the space
-names none, and `overrides` are what `--set` takes, as a mapping or as `KEY=VALUE` texts.
+names none, and `overrides` are what `--set` takes, as a mapping or as `KEY=VALUE` texts. Without a
+space, `auto.yaml` is used. `within` is a time such as `10m`, which bounds the whole study.
 """
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sedstudy.config.space_file import Overrides, SpaceFile, load_space_file
+from sedstudy.config.space_file import Overrides, SpaceFile, load_space_file, shipped_spaces
 from sedstudy.errors import Interrupted, Unfinished
 from sedstudy.progress import Progress
 from sedstudy.store.run_folder import RunFolder
@@ -18,21 +19,33 @@ from sedstudy.study.checking import check_one_plugin, check_study
 
 if TYPE_CHECKING:
     from sedstudy.analysis.study import Study
+    from sedstudy.study.launching import Request
 
 
 def check(
-    space: str | Path,
+    space: str | Path | None = None,
     data: str | Path | None = None,
     overrides: Overrides = (),
     address: str | None = None,
     progress: Progress | None = None,
+    estimate: bool = False,
+    within: str | None = None,
 ) -> dict[str, Any]:
-    """Checks a space and its data as a launch would, and returns a summary. Nothing trains.
+    """Checks a space and its data as a launch would, and returns a summary. Nothing is kept.
 
+    With `estimate`, it times a few steps and gives the study's cost on this machine.
     With `address`, the resources are left for the launch to check against that cluster.
     """
-    file = load_space_file(space, overrides)
-    return check_study(file, data, address is not None, progress or Progress())
+    file = _space_file(space, overrides, within)
+    return check_study(file, data, address is not None, estimate, progress or Progress())
+
+
+def _space_file(space: str | Path | None, overrides: Overrides, within: str | None) -> SpaceFile:
+    if within is not None and isinstance(overrides, Mapping):
+        overrides = {**overrides, "budget.within": within}
+    elif within is not None:
+        overrides = [*overrides, f"budget.within={within}"]
+    return load_space_file(space or shipped_spaces()["auto.yaml"], overrides)
 
 
 def check_plugin(key: str, name: str, options: Mapping[str, Any] | None = None) -> None:
@@ -44,23 +57,28 @@ def check_plugin(key: str, name: str, options: Mapping[str, Any] | None = None) 
 
 
 def launch(
-    space: str | Path,
+    space: str | Path | None = None,
     data: str | Path | None = None,
     out: str | Path | None = None,
     overrides: Overrides = (),
     address: str | None = None,
     progress: Progress | None = None,
     harmless_edit: bool = False,
+    reuse: str | Path | Sequence[str | Path] = (),
+    within: str | None = None,
 ) -> "Study":
     """Runs a study in the folder `out`, writes its report, and returns it.
 
     The same call again resumes the study, or extends it if its budget has grown. `address` is the
     head of a running Ray cluster. `harmless_edit` states that edits of the plug-ins since the last
-    launch change no result.
+    launch change no result. `reuse` names studies whose runs are taken where they are the same.
     """
-    file = load_space_file(space, overrides)
+    from sedstudy.study.launching import Request
+
+    file = _space_file(space, overrides, within)
     folder = StudyFolder.at(out or Path("studies", file.path.stem))
-    return _run(folder, file, data, address, harmless_edit, progress or Progress())
+    others = [reuse] if isinstance(reuse, str | Path) else reuse
+    return _run(folder, file, Request(data, address, harmless_edit, others), progress or Progress())
 
 
 def ablate(
@@ -78,13 +96,14 @@ def ablate(
     """
     from sedstudy.analysis.ablation import ablations_of, trial_to_ablate
     from sedstudy.api import reading
+    from sedstudy.study.launching import Request
     from sedstudy.study.space_files import stored_space
 
     study = reading.load_study(folder)
     trial = trial_to_ablate(study, trial)
     overrides = {"ablate.trial": trial} | ({} if runs is None else {"ablate.runs": runs})
     file = stored_space(study.manifest, study.ledger, overrides)
-    study = _run(study.folder, file, data, address, False, progress or Progress())
+    study = _run(study.folder, file, Request(data, address), progress or Progress())
     ablated = next(one for one in ablations_of(study) if one.plan.trial == trial)
     if not ablated.effects:
         raise Unfinished(f"The ablation of trial {trial} has no result: {ablated.problem}")
@@ -94,16 +113,14 @@ def ablate(
 def _run(
     folder: StudyFolder,
     file: SpaceFile,
-    data: str | Path | None,
-    address: str | None,
-    harmless_edit: bool,
+    request: "Request",
     progress: Progress,
 ) -> "Study":
     from sedstudy.api import reading
     from sedstudy.study import launching
 
     try:
-        launching.run_study(folder, file, data, address, harmless_edit, progress)
+        launching.run_study(folder, file, request, progress)
     except Interrupted:
         raise
     except Unfinished:

@@ -38,6 +38,8 @@ app = typer.Typer(
 )
 
 for _command in (
+    study_commands.init,
+    study_commands.spaces,
     study_commands.launch,
     study_commands.check,
     study_commands.train,

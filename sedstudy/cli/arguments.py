@@ -12,6 +12,13 @@ from sedstudy.errors import InputError
 Space = Annotated[
     str, typer.Option("--space", metavar="FILE", help="A space file, or a shipped space's name.")
 ]
+SpaceOrAuto = Annotated[
+    str | None,
+    typer.Option("--space", metavar="FILE", help="A space file or a shipped one. [default: auto]"),
+]
+Within = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Bounds the whole study, as in 10m or 2h.")
+]
 Data = Annotated[
     Path | None,
     typer.Option("--data", help="A dataset file, a folder that holds one, or a DESED root."),

@@ -12,9 +12,32 @@ from sedstudy.cli import arguments, study_views, terminal, views
 from sedstudy.errors import Interrupted, Unfinished
 
 
+def init(
+    audio: Annotated[Path, typer.Argument(help="The folder of the recordings.")],
+    labels: Annotated[
+        Path | None, typer.Argument(help="Their table or folder of labels, if it is elsewhere.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("dataset.yaml"),
+) -> None:
+    """Draft a dataset file from recordings and their labels."""
+    path = api.init(audio, labels, out)
+    print(path.read_text("utf-8"), end="")
+    line = shlex.join(["sedstudy", "launch", "--data", str(path), "--within", "10m"])
+    terminal.note(f"Written to {path}. To go on: {line}")
+
+
+def spaces(name: Annotated[str | None, typer.Argument(help="Prints this one.")] = None) -> None:
+    """List the shipped spaces, or print one to edit."""
+    if name:
+        print(api.space_text(name), end="")
+    else:
+        terminal.show(views.spaces(api.spaces()))
+
+
 def launch(
-    space: arguments.Space,
+    space: arguments.SpaceOrAuto = None,
     data: arguments.Data = None,
+    within: arguments.Within = None,
     out: Annotated[
         Path | None, typer.Option(help="The study's folder. [default: studies/<space name>]")
     ] = None,
@@ -24,11 +47,23 @@ def launch(
         bool,
         typer.Option("--harmless-edit", help="States that edits of the plug-ins change no result."),
     ] = False,
+    reuse: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="Takes this study's runs where they are the same."),
+    ] = None,
 ) -> None:
     """Check, search, confirm, ablate and report. The same line again resumes or extends."""
     try:
         study = api.launch(
-            space, data, out, overrides or (), address, terminal.progress(), harmless_edit
+            space,
+            data,
+            out,
+            overrides or (),
+            address,
+            terminal.progress(),
+            harmless_edit,
+            reuse or (),
+            within,
         )
     except (Unfinished, KeyboardInterrupt) as stop:
         reason = str(stop) or "Stopped. Every finished epoch is kept."
@@ -38,16 +73,20 @@ def launch(
 
 
 def check(
-    space: arguments.Space,
+    space: arguments.SpaceOrAuto = None,
     data: arguments.Data = None,
+    within: arguments.Within = None,
     overrides: arguments.Overrides = None,
     address: arguments.Address = None,
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="Times a few steps, and gives the study's cost.")
+    ] = False,
     as_json: arguments.AsJson = False,
 ) -> None:
-    """Check the space and the data, and summarise them. Nothing trains."""
-    terminal.print_result(
-        api.check(space, data, overrides or (), address, terminal.progress()), views.check, as_json
-    )
+    """Check the space and the data, and summarise them."""
+    progress = terminal.progress()
+    result = api.check(space, data, overrides or (), address, progress, estimate, within)
+    terminal.print_result(result, views.check, as_json)
 
 
 def train(

@@ -1,10 +1,10 @@
 """What the commands show a person about data, spaces and scores."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from rich.console import RenderableType
 
-from sedstudy.analysis.naming import show_value
+from sedstudy.analysis.naming import show_duration, show_value
 from sedstudy.cli.layout import Block, Result, lines, missing_clips, page, table
 from sedstudy.errors import count
 from sedstudy.metrics.names import is_psds
@@ -25,9 +25,35 @@ def check(result: Result) -> RenderableType:
         _classes(data),
         _axes(space),
         lines([size, *result["notes"]]),
-        lines(result["power"]["notes"]),
+        lines([*result["power"]["notes"], _ceiling(result["ceiling"])]),
+        lines([_estimate(result["estimate"])]),
         lines(findings or ["No faults were found in the data."]),
     )
+
+
+def _ceiling(scores: Result) -> str:
+    listed = ", ".join(f"{name} {value:.2f}" for name, value in scores.items())
+    return listed and f"With the baseline's frames and filter, a perfect network gets {listed}."
+
+
+def _estimate(estimate: Result | None) -> str:
+    if not estimate:
+        return ""
+
+    def ends(name: str, show: Callable[[float], str]) -> str:
+        return " to ".join(dict.fromkeys(map(show, estimate[name])))
+
+    return (
+        f"A run takes about {show_duration(estimate['run_seconds'])} here. The study needs "
+        f"{ends('runs', str)} runs, which take {ends('seconds', show_duration)} and "
+        f"{ends('device_hours', '{:.2g}'.format)} {estimate['device']} hours."
+    )
+
+
+def spaces(described: Mapping[str, str]) -> RenderableType:
+    """What `spaces` shows."""
+    title = "To edit one: sedstudy spaces NAME > mine.yaml"
+    return page(table(title, ["space", "what it is"], described.items()))
 
 
 def _parts(data: Result) -> Block:

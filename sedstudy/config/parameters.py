@@ -18,6 +18,9 @@ NOT_SEARCHABLE = {
     "eval.segment": "it defines the metric, so trials would not be comparable",
     "eval.annotators": "it defines the truth, so trials would not be comparable",
     "eval.thresholds": "it needs no retraining. Use 'tuned'",
+    "eval.psds_classes": "it defines the metric, so trials would not be comparable",
+    "eval.ranking_classes": "it defines the metric, so trials would not be comparable",
+    "eval.cross_validate_thresholds": "trials would not be comparable",
     "eval.every": "it does not change what is trained",
 }
 
@@ -55,9 +58,15 @@ def read_space(file: SpaceFile, catalogue: Catalogue) -> Space:
     for name in NOT_SEARCHABLE.keys() & baseline.keys():
         message = f"{name} belongs under 'parameters': {NOT_SEARCHABLE[name]}."
         raise file.document.error(("baseline", name), message)
-    space = Space(catalogue, fixed, axes, baseline)
+    included = {}
+    for label, options in file.spec.include.items():
+        keys = ("include", label)
+        included[label] = {name: reader.value(keys, name, value) for name, value in options.items()}
+        for name in NOT_SEARCHABLE.keys() & options.keys():
+            raise file.document.error(keys, f"{name} cannot differ: {NOT_SEARCHABLE[name]}.")
+    space = Space(catalogue, fixed, axes, baseline, included)
     with _at(file.document, ()):
-        for chosen in space.probes():
+        for chosen in (*space.probes(), *(baseline | own for own in included.values())):
             catalogue.check_together(space.point(chosen).settings)
     return space
 
@@ -94,8 +103,10 @@ class _Reader:
 
     def _types_named(self, key: str) -> Iterator[tuple[Keys, str]]:
         """Each type that the file gives for the slot `key`, with the keys that lead to it."""
-        for section in ("parameters", "baseline"):
-            entry = getattr(self.spec, section).get(key)
+        sections = [("parameters", self.spec.parameters), ("baseline", self.spec.baseline)]
+        sections += [("include", options) for options in self.spec.include.values()]
+        for section, options in sections:
+            entry = options.get(key)
             names = entry.get("values") if isinstance(entry, dict) else [entry]
             if not isinstance(names, list):
                 continue
@@ -112,6 +123,11 @@ class _Reader:
             message = f"{name} is an option of '{self.owners[name]}', which no trial chooses."
         elif stem in self.options:
             message = f"unknown key '{last}' in {stem}. {mend_key(last, _AxisForm.model_fields)}"
+        elif "trainer.type" in self.slots and not name.startswith("trainer."):
+            message = (
+                f"{name} is no option of your own trainer. Beside those under 'trainer.', it has "
+                "train.epochs, train.seed, and those under 'eval.' and 'post.'."
+            )
         else:
             message = f"unknown option '{name}'. {mend_key(name, self.options)}"
         raise self.document.error(keys, message)

@@ -67,6 +67,8 @@ class Space:
     fixed: dict[str, Any]
     axes: Sequence[Axis]
     baseline_choices: dict[str, Any]
+    included: Mapping[str, Choices] = field(default_factory=dict)
+    """Configurations to run first, by name, each as its changes from the baseline."""
     find_idle: Callable[[Settings], dict[str, Idle]] = lambda _: {}
     dropped: Mapping[str, str] = field(default_factory=dict)
 
@@ -86,6 +88,11 @@ class Space:
         settings = self.catalogue.complete(self.fixed | self.baseline_choices)
         on_axes = {axis.name: settings[axis.name] for axis in self.axes if axis.applies(settings)}
         return dataclasses.replace(self.point(self.baseline_choices), chosen=on_axes)
+
+    def named_points(self) -> dict[str, Point]:
+        """The included configurations, by name."""
+        start = self.baseline_choices | self.baseline.chosen
+        return {name: self.point(start | changes) for name, changes in self.included.items()}
 
     def choose(self, pick: Callable[[Axis], Any]) -> Choices:
         """Asks `pick` for a value on each axis that applies after the choices before it."""
@@ -143,7 +150,8 @@ class Space:
     def summary(self, spec: StudySpec) -> SpaceSummary:
         """Describes the space, and the search that `spec` asks for."""
         cells = self.cells()
-        size = None if cells is None else len({point.identity for point in (*cells, self.baseline)})
+        named = (self.baseline, *self.named_points().values())
+        size = None if cells is None else len({point.identity for point in (*cells, *named)})
         return SpaceSummary(
             axes={axis.name: axis.to_mapping() for axis in self.axes},
             dropped=dict(self.dropped),

@@ -1,12 +1,13 @@
 """The space file's form, with `--set` applied. `parameters.py` reads what its options mean."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_serializer, field_validator
 
 from sedstudy.config.document import Document, Keys, Strict, load_document, parse_document
 from sedstudy.errors import InputError, suggestion
@@ -14,6 +15,8 @@ from sedstudy.files import written_path
 
 AXIS_KEYS = {"values", "min", "max", "log", "when"}
 MAX_SEEDS = 1000
+_TIME_PART = r"(\d+(?:\.\d+)?) ?(min|[smhd]) ?"
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 Direction = Literal["maximize", "minimize"]
 Overrides = Sequence[str] | Mapping[str, Any]
@@ -53,10 +56,29 @@ class Pruning(Strict):
 
 
 class Budget(Strict):
-    """When the search ends."""
+    """When the search ends, and with `within` when the whole study does."""
 
     trials: Integer | None = Field(None, ge=1, le=100_000)
     hours: Number | None = Field(None, gt=0)
+    within: float | None = None
+    """In seconds."""
+
+    @field_serializer("within")
+    def _with_its_unit(self, seconds: float | None) -> str | None:
+        return None if seconds is None else f"{seconds:.3f}".rstrip("0").rstrip(".") + "s"
+
+    @field_validator("within", mode="before")
+    @classmethod
+    def _in_seconds(cls, time: Any) -> Any:
+        if time is None:
+            return time
+        if not re.fullmatch(f"(?:{_TIME_PART})+", str(time).strip()):
+            raise ValueError("It should be a time with its unit, such as 90s, 10m or 1h30m")
+        parts = re.findall(_TIME_PART, str(time))
+        seconds = sum(float(number) * _SECONDS[unit[0]] for number, unit in parts)
+        if not seconds:
+            raise ValueError("It should be more than no time")
+        return seconds
 
 
 class Confirm(Strict):
@@ -114,11 +136,13 @@ class FrozenDecoding(Strict):
 class StudySpec(Strict):
     """The keys of a space file."""
 
+    auto: bool = False
     data: str | None = None
     layout: Literal["desed", "dcase2024"] = "desed"
     plugins: str = "."
     parameters: dict[str, Any] = {}
     baseline: dict[str, Any] = {}
+    include: dict[str, dict[str, Any]] = {}
     objectives: dict[str, Direction] = Field(
         {"psds1": "maximize", "psds2": "maximize"}, min_length=1
     )
@@ -139,6 +163,13 @@ class SpaceFile:
     document: Document
     spec: StudySpec
     overrides: Mapping[str, Any]
+    notes: Sequence[str] = ()
+    """Why rules chose what they did."""
+
+    @property
+    def shipped_folder(self) -> str:
+        """How the place of a key begins if it comes from a space that sedstudy ships."""
+        return str(next(iter(shipped_spaces().values())).parent)
 
     def resolve(self, written: str) -> Path:
         """Resolves a path that the file names, which is relative to the file."""
@@ -192,12 +223,28 @@ def space_file_from(document: Document, path: Path, overrides: Overrides) -> Spa
         overrides = _parse_overrides(overrides)
     for key, value in overrides.items():
         _override(document, key, value)
+    _name_included(document)
     given = {}
     for key, value in document.value.items():
         # For most keys null means "left out". For these it means "off".
         if value is not None or key in ("pruning", "confirm") or key not in StudySpec.model_fields:
             given[key] = value
     return SpaceFile(path, document, document.validate(StudySpec, given), overrides)
+
+
+def _name_included(document: Document) -> None:
+    """Reads `include` as a mapping from names to flat options. A list has them as `name`."""
+    included = document.value.get("include")
+    if isinstance(included, list):
+        entries = [dict(entry) for entry in included if isinstance(entry, dict) and "name" in entry]
+        by_name = {str(entry.pop("name")): entry.get("parameters", entry) for entry in entries}
+        if len(by_name) < len(included):
+            raise document.error(("include",), "each entry of 'include' needs a 'name' of its own.")
+        included = by_name
+    if isinstance(included, dict) and all(isinstance(own, dict) for own in included.values()):
+        document.value["include"] = {
+            name: _flatten(document, "include", (), own) for name, own in included.items()
+        }
 
 
 def _load_extended(path: Path, extended_by: list[Path]) -> Document:

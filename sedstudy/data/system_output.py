@@ -149,6 +149,16 @@ def read_scores(
     return truth, FrameScores(frames, values)
 
 
+def read_score_file(path: Path, classes: Sequence[str]) -> tuple[Ints, Floats]:
+    """Reads one clip's frame edges and its (frame, class) scores, with the classes in this order.
+
+    Raises:
+        InputError: If the file is missing or malformed, or has other classes.
+    """
+    scores = _from_table(path, str(path))
+    return scores.edges, scores.values[:, _columns_of(scores, classes, "the dataset")]
+
+
 def _entries(source: Any) -> list[tuple[str, Any]]:
     if not is_path(source):
         return [(clip_name(tidy(str(name))), entry) for name, entry in source.items()]

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -39,6 +39,7 @@ _ALWAYS = {
 
 @contextmanager
 def environment(values: Mapping[str, str]) -> Iterator[None]:
+    """Sets environment variables for the time of the block."""
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:
@@ -53,46 +54,46 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
 
 @contextmanager
 def ray_session(address: str | None, machine: Node, progress: Progress) -> Iterator[Path]:
-    """Yields a scratch folder. Ray reads its environment on import, so nothing imports it before this."""
-    root = (
-        tempfile.gettempdir()
-        if len(os.fsencode(tempfile.gettempdir())) <= MAX_TEMP_ROOT_LENGTH
-        else "/tmp"
-    )
+    """Starts or joins Ray for the time of the block, and yields a scratch folder.
+
+    Ray reads its environment on import, so nothing imports it before this.
+
+    Raises:
+        InputError: If Ray is running in this process already, or the cluster cannot be joined.
+    """
+    root = tempfile.gettempdir()
+    if len(os.fsencode(root)) > MAX_TEMP_ROOT_LENGTH:
+        root = "/tmp"
     scratch = Path(tempfile.mkdtemp(prefix="sedstudy", dir=root))
     token_variables, token_place = _token(create=address is None)
     local = {} if address else {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    try:
-        with (
-            environment(_ALWAYS | token_variables | local),
-            warnings.catch_warnings(),
-            redirect_stdout(sys.stderr),
-        ):
-            warnings.filterwarnings("ignore", module="ray")
-            import ray
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        stack.enter_context(environment(_ALWAYS | token_variables | local))
+        stack.enter_context(warnings.catch_warnings())
+        stack.enter_context(redirect_stdout(sys.stderr))
+        warnings.filterwarnings("ignore", module="ray")
+        import ray
 
-            if ray.is_initialized():
-                raise InputError(
-                    "Ray is already initialised in this process. Call ray.shutdown(), and pass a cluster's address."
-                )
-            try:
-                context = _join(address) if address else _start(scratch, machine)
-                logging.getLogger("ray").setLevel(logging.CRITICAL)
-                if context.dashboard_url:
-                    sign_in = f" (sign in with the token in {token_place})" if token_place else ""
-                    place = " on the head node" if address else ""
-                    progress.note(
-                        f"Ray's dashboard{place}: http://{context.dashboard_url}{sign_in}"
-                    )
-                yield scratch
-            finally:
-                ray.shutdown()
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        if ray.is_initialized():
+            raise InputError(
+                "Ray is already initialised in this process. "
+                "Call ray.shutdown(), and pass a cluster's address."
+            )
+        stack.callback(ray.shutdown)
+        context = _join(address) if address else _start(scratch, machine)
+        logging.getLogger("ray").setLevel(logging.CRITICAL)
+        if context.dashboard_url:
+            sign_in = f" (sign in with the token in {token_place})" if token_place else ""
+            place = " on the head node" if address else ""
+            progress.note(f"Ray's dashboard{place}: http://{context.dashboard_url}{sign_in}")
+        yield scratch
 
 
 def _token(create: bool) -> tuple[dict[str, str], str | None]:
     """The variables that turn authentication on, and where the user finds the token."""
+    if os.environ.get("RAY_AUTH_MODE", "").lower() == "disabled":
+        return {}, None
     if os.environ.get("RAY_AUTH_TOKEN"):
         return {"RAY_AUTH_MODE": "token"}, "$RAY_AUTH_TOKEN"
     path = Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / ".ray/auth_token").absolute()
@@ -100,18 +101,16 @@ def _token(create: bool) -> tuple[dict[str, str], str | None]:
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(secrets.token_hex(32))
-    return (
-        ({"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(path)}, str(path))
-        if path.exists()
-        else ({}, None)
-    )
+    if not path.exists():
+        return {}, None
+    return {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(path)}, str(path)
 
 
 def _start(scratch: Path, machine: Node) -> Any:
     import ray
     from ray._private import ray_constants
 
-    # The variable that keeps Ray on loopback comes too late if the caller's program has imported Ray.
+    # The variable that keeps Ray on loopback comes too late if the caller has imported Ray.
     ray_constants.ENABLE_RAY_CLUSTER = False
     # Ray asks cloud metadata services where it runs, unless it finds this file in its home.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
@@ -136,9 +135,10 @@ def _join(address: str) -> Any:
     try:
         return ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-        advice = "Run the launch on one of the cluster's nodes, with its token in RAY_AUTH_TOKEN or ~/.ray/auth_token."
         raise InputError(
-            f"--address {address}: cannot join ({str(error).strip().splitlines()[0]}). {advice}"
+            f"--address {address}: cannot join ({str(error).strip().splitlines()[0]}). Run the "
+            "launch on one of the cluster's nodes, with its token in RAY_AUTH_TOKEN or "
+            "~/.ray/auth_token."
         ) from None
 
 
@@ -154,6 +154,7 @@ def _check_reachable(address: str) -> None:
 
 
 def live_nodes() -> list[Node]:
+    """The nodes of the Ray cluster that are up."""
     import ray
 
     return [
@@ -170,17 +171,22 @@ def live_nodes() -> list[Node]:
 
 
 def autoscales() -> bool:
-    from ray._private.state import state
+    """Whether the cluster adds nodes when work is waiting."""
+    import ray
+    from ray.autoscaler.v2.utils import is_autoscaler_v2
 
-    # A cluster from `ray start` has a configuration too, with a group named `node_<id>` for each node.
-    config = state.get_cluster_config()
-    return bool(
-        config
-        and any(
-            group.max_count and not group.name.startswith("node_")
-            for group in config.node_group_configs
-        )
-    )
+    if is_autoscaler_v2():
+        return True
+
+    # The first autoscaler leaves no mark in the cluster, so this looks at how it was started.
+    def has_autoscaling_config() -> bool:
+        import psutil
+
+        lines = (process.info["cmdline"] or () for process in psutil.process_iter(["cmdline"]))
+        return any(word.startswith("--autoscaling-config") for line in lines for word in line)
+
+    on_head = ray.remote(num_cpus=0, resources={"node:__internal_head__": 0.001})
+    return bool(ray.get(on_head(has_autoscaling_config).remote()))
 
 
 def metrics_address() -> str:

@@ -3,17 +3,29 @@
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sedstudy import __version__
 from sedstudy.errors import InputError
+from sedstudy.execution.cards import Report, inspect_hardware
 from sedstudy.execution.resources import Node
 from sedstudy.progress import Progress
 
 SECONDS_BETWEEN_NOTES = 20
 SHARING_PATIENCE_SECONDS = 5
+
+
+def _on(node: Node, task: Any) -> Any:
+    return task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False))
+
+
+def inspect_nodes(nodes: Sequence[Node], with_cards: bool) -> list[Report]:
+    """Has each node try its cards, or say what its CPU can do."""
+    task = ray.remote(num_cpus=0, max_calls=1)(inspect_hardware)
+    return ray.get([_on(node, task).remote(int(node.gpus) * with_cards) for node in nodes])
 
 
 def check_nodes(
@@ -23,7 +35,11 @@ def check_nodes(
     plugin_folder: Path,
     progress: Progress,
 ) -> None:
-    """`folders` maps a description to a folder that all nodes must share."""
+    """Checks each node's sedstudy, its plug-ins, and that it shares each described folder.
+
+    Raises:
+        InputError: With the first node that lacks something.
+    """
 
     # Nested, so that it is sent by value and also runs on a node that lacks sedstudy.
     def inspect(
@@ -43,7 +59,7 @@ def check_nodes(
         except ImportError:
             return "does not have sedstudy installed. Install the same version on every node"
         if found != version:
-            return f"has sedstudy {found}, and the launch has {version}. Install the same version on every node"
+            return f"has sedstudy {found}, and the launch has {version}. Install one on all nodes"
         deadline = time.monotonic() + patience
         for description, marker in markers.items():
             # A network file system may take a moment to show a new file.
@@ -79,18 +95,12 @@ def check_nodes(
     try:
         for marker in markers.values():
             marker.touch()
-        pending = {
-            task.options(
-                scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False)
-            ).remote(*arguments): node
-            for node in nodes
-        }
+        pending = {_on(node, task).remote(*arguments): node for node in nodes}
         while pending:
             done, _ = ray.wait(list(pending), timeout=SECONDS_BETWEEN_NOTES)
             if not done:
-                progress.note(
-                    f"Waiting for {', '.join(node.name for node in pending.values())} to answer the checks."
-                )
+                names = ", ".join(node.name for node in pending.values())
+                progress.note(f"Waiting for {names} to answer the checks.")
             for reference in done:
                 node = pending.pop(reference)
                 try:

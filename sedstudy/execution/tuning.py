@@ -1,5 +1,6 @@
 """Runs the coordinator's jobs through Ray Tune. Each launch makes a new Tuner, and keeps none."""
 
+import dataclasses
 import signal
 import threading
 import time
@@ -19,18 +20,20 @@ from sedstudy.execution.resources import Share
 from sedstudy.execution.worker import Work, Worker
 from sedstudy.search.coordinator import Coordinator
 from sedstudy.search.jobs import Job
-from sedstudy.store.runs import Failure
+from sedstudy.store.runs import Failure, RunName
 
 SECONDS_BETWEEN_LOOKS = 20
 
 
-def run_jobs(coordinator: Coordinator, work: Work, share: Share, scratch: Path) -> None:
+def run_jobs(
+    coordinator: Coordinator, work: Work, share: Share, can_grow: bool, scratch: Path
+) -> None:
     """Runs jobs until the coordinator has none left.
 
     Raises:
         Unfinished: If a signal, the storage or too many failures stopped it early.
     """
-    link = _Link(coordinator, share)
+    link = _Link(coordinator, share, can_grow)
     trainable = tune.with_resources(
         tune.with_parameters(Worker, work=work, share=share), {"cpu": share.cpus, "gpu": share.gpus}
     )
@@ -40,7 +43,6 @@ def run_jobs(coordinator: Coordinator, work: Work, share: Share, scratch: Path) 
             search_alg=_Searcher(link),
             scheduler=_Scheduler(link),
             num_samples=-1,
-            max_concurrent_trials=share.parallel,
             reuse_actors=True,
             trial_dirname_creator=lambda trial: trial.trial_id,
         ),
@@ -66,12 +68,45 @@ def run_jobs(coordinator: Coordinator, work: Work, share: Share, scratch: Path) 
 class _Link:
     """The state that Tune's hooks share."""
 
-    def __init__(self, coordinator: Coordinator, share: Share) -> None:
+    def __init__(self, coordinator: Coordinator, share: Share, can_grow: bool) -> None:
+        self.can_grow = can_grow
         self.coordinator = coordinator
         self.share = share
         self.monitor = Monitor(coordinator)
         self.jobs: dict[str, Job] = {}
         self.error: BaseException | None = None
+        self.is_over = False
+        self.parallel = share.parallel
+        self.retired: dict[str, tuple[str, RunName]] = {}
+        """For each of Tune's trials that only blocks a faulty card, that card and the run it failed."""
+
+    def on_card_failure(self, trial_id: str, card: str, failure: Failure) -> None:
+        """Retires a worker's place on its card, unless the run has failed so on another card too.
+
+        Raises:
+            Unfinished: If no place is left.
+        """
+        job = self.jobs.pop(trial_id)
+        self.monitor.on_end(job.run)
+        earlier = [
+            key for key, (other, run) in self.retired.items() if run == job.run and other != card
+        ]
+        if earlier:
+            self.coordinator.on_failure(job, dataclasses.replace(failure, kind="crashed"))
+            for key in earlier:
+                del self.retired[key]
+        else:
+            self.coordinator.on_failure(job, failure)
+            self.retired[trial_id] = (card, job.run)
+            self.coordinator.progress.note(
+                f"Retired {card} for this launch ({failure.message}). "
+                f"{str(job.run).capitalize()} goes on elsewhere."
+            )
+        if not self.can_grow:
+            places = sum(map(self.share.fits_on, live_nodes())) - len(self.retired)
+            self.parallel = min(self.share.parallel, places)
+        if self.parallel < 1:
+            raise Unfinished(f"Every card has failed. The last was {card}:\n{failure.text}")
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Tune pickles its hooks for a restore that never happens.
@@ -97,11 +132,13 @@ class _Searcher(Searcher):
     def suggest(self, trial_id: str) -> Any:
         link = self.link
         with link.guarded():
-            if not link.error and (job := link.coordinator.next_job()):
+            has_room = len(link.jobs) < link.parallel
+            if has_room and not link.error and (job := link.coordinator.next_job()):
                 link.jobs[trial_id] = job
                 return {"job": job}
         # A running job may still lead to others: its own retry, or the confirmation.
-        return None if link.jobs and not link.error else Searcher.FINISHED
+        link.is_over = bool(link.error) or not link.jobs
+        return Searcher.FINISHED if link.is_over else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         pass
@@ -126,8 +163,14 @@ class _Scheduler(FIFOScheduler):
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         link = self.link
-        job = link.jobs[trial.trial_id]
         outcome = result["outcome"]
+        if "card" in result and trial.trial_id in link.jobs:
+            with link.guarded():
+                link.on_card_failure(trial.trial_id, result["card"], outcome)
+        if trial.trial_id not in link.jobs:
+            blocks_a_card = trial.trial_id in link.retired and not link.is_over
+            return self.CONTINUE if blocks_a_card else self.STOP
+        job = link.jobs[trial.trial_id]
         with link.guarded():
             if isinstance(outcome, Failure):
                 link.coordinator.on_failure(job, outcome)

@@ -6,6 +6,8 @@ import gc
 import math
 import os
 import re
+import socket
+import time
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,12 +23,15 @@ from sedstudy.options import allow_imports_from
 from sedstudy.search.jobs import Job
 from sedstudy.store.outputs import Epoch
 from sedstudy.store.runs import Failure
+from sedstudy.training import hardware
 from sedstudy.training.base import Diverged
 from sedstudy.training.hardware import keep_freed_pages
 from sedstudy.training.trial import describe_epoch, run_trial
 from sedstudy.training.trial_data import TrialData
 
 _STORAGE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.ESTALE)
+RETIRED_STEP_SECONDS = 0.5
+_CARD_ERROR = re.compile("CUDA (driver )?error|cuDNN|CUDNN_|CUBLAS_|cuBLAS")
 _OUT_OF_MEMORY = re.compile("can't allocate memory|out of memory")
 
 
@@ -50,14 +55,19 @@ class Worker(tune.Trainable):
         allow_imports_from(work.plugin_folder)
         if work.home:
             os.environ["HOME"] = work.home
+        if not share.gpus:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         torch.set_num_threads(max(math.floor(share.cpus), 1))
         keep_freed_pages()
         # The collection between trials then has only the last trial's objects to look at.
         gc.freeze()
+        self.is_retired = False
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        """Takes the next job."""
+        """Takes the next job. A process that has met a card's error is replaced instead."""
+        if self.is_retired:
+            return False
         self.job: Job = new_config["job"]
         self.epochs: Iterator[Epoch] | None = None
         self.epochs_done = 0
@@ -65,6 +75,10 @@ class Worker(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         """Trains the job's next epoch."""
+        if self.is_retired:
+            # It keeps its place on the card, so that no other job gets that.
+            time.sleep(RETIRED_STEP_SECONDS)
+            return {"outcome": None}
         job = self.job
         data = self.work.data
         # The dashboard fixes an actor's name when it starts, but follows its process title.
@@ -72,6 +86,8 @@ class Worker(tune.Trainable):
         setproctitle(f"ray::{job.run}, {place}")
         try:
             if self.epochs is None:
+                if self.share.gpus and not hardware.has_card():
+                    raise RuntimeError("CUDA error: torch cannot use this card")
                 gc.collect()
                 torch.cuda.empty_cache()
                 rungs = list(job.rungs.values())
@@ -79,6 +95,11 @@ class Worker(tune.Trainable):
             epoch = next(self.epochs)
         except (Exception, SystemExit) as error:
             _log(traceback.format_exc())
+            if self.share.gpus and _is_the_cards_fault(error):
+                self.is_retired = True
+                card = f"card {os.environ.get('CUDA_VISIBLE_DEVICES')} of {socket.gethostname()}"
+                failure = Failure("device", str(error).splitlines()[0], traceback.format_exc())
+                return {"outcome": failure, "card": card}
             if isinstance(error, torch.AcceleratorError) and "out of memory" not in str(error):
                 # Such an error outlasts its trial. Raising it makes Tune replace this process.
                 raise
@@ -90,6 +111,13 @@ class Worker(tune.Trainable):
 
     def __repr__(self) -> str:
         return f"sedstudy worker {os.getpid()}"
+
+
+def _is_the_cards_fault(error: BaseException) -> bool:
+    """An assertion that fails on a card comes from the trial's own code."""
+    text = str(error)
+    is_the_trials = _OUT_OF_MEMORY.search(text) or "device-side assert" in text or "ALLOC" in text
+    return isinstance(error, RuntimeError) and bool(_CARD_ERROR.search(text)) and not is_the_trials
 
 
 def _log(text: str) -> None:

@@ -8,6 +8,8 @@ import pandas as pd
 
 from sedstudy.options import Settings
 
+USUAL_RATE = 16_000
+
 
 class LabelFormat(NamedTuple):
     """How a file is named and written."""
@@ -24,14 +26,15 @@ def _tabbed(table: pd.DataFrame, header: bool) -> str:
 
 def _raven(events: pd.DataFrame, settings: Settings) -> str:
     """A box spans the band that the model hears."""
+    rate = settings.get("features.sample_rate", USUAL_RATE)
     columns = {
         "Selection": range(1, len(events) + 1),
         "View": "Spectrogram 1",
         "Channel": 1,
         "Begin Time (s)": events["onset"],
         "End Time (s)": events["offset"],
-        "Low Freq (Hz)": settings["features.min_hz"],
-        "High Freq (Hz)": settings["features.max_hz"] or settings["features.sample_rate"] / 2,
+        "Low Freq (Hz)": settings.get("features.min_hz", 0),
+        "High Freq (Hz)": settings.get("features.max_hz") or rate / 2,
         "Annotation": events["event_label"],
         "Confidence": events["confidence"],
     }

@@ -1,37 +1,24 @@
 """An exported model, loaded and ready to turn audio into events."""
 
-import functools
 import html
 import os
-import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-import safetensors
-import safetensors.torch
-import torch
-from numpy.typing import NDArray
 
-from sedstudy.config.catalogue import Catalogue
 from sedstudy.data.audio import AUDIO_FAULTS, Samples, facts_of, resampled, resampled_blocks
 from sedstudy.errors import InputError
-from sedstudy.features.embeddings import ARRAYS, NONE, Encoder, array_blocks, is_accepted_origin
-from sedstudy.features.inputs import Recording, input_options
-from sedstudy.features.mel import mels_of
-from sedstudy.inference.forward import score_recordings
-from sedstudy.inference.framing import Framing
+from sedstudy.inference.networks import AudioAtRate
 from sedstudy.metrics.events import SECOND, Events, rows_of
 from sedstudy.metrics.frames import FrameScores
-from sedstudy.models.base import Sizes
-from sedstudy.models.detector import Detector
-from sedstudy.options import Settings, allow_imports_from
+from sedstudy.options import Settings
 from sedstudy.scoring.postprocessing import POST, process_all
-from sedstudy.scoring.scorer import mean_of
-from sedstudy.store.model_file import ModelDescription, read_description
+from sedstudy.scoring.scorer import RawScores, mean_of
+from sedstudy.store.model_file import ModelDescription
 
 INFERENCE_OPTIONS = (
     "features.",
@@ -45,80 +32,26 @@ INFERENCE_OPTIONS = (
 )
 """The names, or their beginnings, of the options that act when a model predicts."""
 
-AudioAtRate = Callable[[int], Iterable[Samples]]
-"""Gives a recording's mono samples in blocks, at the rate that is asked for."""
+
+@dataclass(frozen=True)
+class AudioFile:
+    """An `AudioAtRate` that reads a file."""
+
+    path: Path
+
+    def __call__(self, rate: int) -> Iterable[Samples]:
+        return resampled_blocks(self.path, rate)
 
 
-def read_weights(path: Path) -> dict[str, torch.Tensor]:
-    """Reads a safetensors file.
+class Members(Protocol):
+    """The trained networks or trainers of a model."""
 
-    Raises:
-        InputError: If it is missing or damaged.
-    """
-    try:
-        return safetensors.torch.load_file(path)
-    except (OSError, safetensors.SafetensorError) as error:
-        raise InputError(f"{path}: cannot read the weights ({error}).") from None
+    frame_seconds: float
 
-
-def load_detector(
-    settings: Settings,
-    sizes: Mapping[str, int],
-    weights: Path,
-    device: torch.device,
-    member: int | None = None,
-) -> Detector:
-    """Builds the network that the settings describe, with stored weights.
-
-    `member` is its place, if the file holds an ensemble.
-
-    Raises:
-        InputError: If the weights do not fit it.
-    """
-    prefix = "" if member is None else f"{member}."
-    own = {
-        name.removeprefix(prefix): tensor
-        for name, tensor in read_weights(weights).items()
-        if name.startswith(prefix)
-    }
-    detector = Detector(settings, Sizes(**sizes))
-    try:
-        detector.load_state_dict(own)
-    except RuntimeError as error:
-        reason = str(error).splitlines()[-1].strip()
-        raise InputError(f"{weights}: the weights do not fit the network ({reason}).") from None
-    return detector.to(device).eval()
-
-
-def open_model(
-    path: Path, catalogue: Catalogue, device: torch.device, allow_plugins: bool
-) -> "Model":
-    """Loads an exported model.
-
-    Plug-ins are looked for among installed packages, beside the model, and in the working folder.
-
-    Raises:
-        InputError: If the file is no usable model, or needs plug-ins that are not allowed.
-    """
-    description = read_description(path)
-    try:
-        if plugins := catalogue.plugins_in(description.settings):
-            if not allow_plugins:
-                raise InputError(
-                    f"it needs the plug-in {', '.join(plugins)}, and importing that runs its "
-                    "code. If you trust it, add --allow-plugins."
-                )
-            allow_imports_from(path.absolute().parent)
-            allow_imports_from(Path.cwd())
-        settings = catalogue.checked(description.settings)
-        places: Sequence[int | None] = range(len(description.members)) or [None]
-        detectors = [load_detector(settings, description.sizes, path, device, at) for at in places]
-        return Model(description, settings, detectors)
-    except InputError as error:
-        raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
-    except (KeyError, TypeError, AttributeError) as error:
-        cause = f"{type(error).__name__}: {error}"
-        raise InputError(f"{path}: its description is damaged ({cause}).") from error
+    def __call__(
+        self, audio: AudioAtRate, duration: int, array: str | Path | None
+    ) -> list[RawScores]:
+        """Gives each one's output for a recording of `duration` nanoseconds."""
 
 
 @dataclass(frozen=True)
@@ -136,27 +69,12 @@ class Prediction:
 class Model:
     """A trained detector. Call it with an audio file, or with samples and their rate."""
 
-    def __init__(
-        self, description: ModelDescription, settings: dict[str, Any], detectors: Sequence[Detector]
-    ) -> None:
+    def __init__(self, description: ModelDescription, settings: Settings, members: Members) -> None:
         self.description = description
         self.settings = settings
         self.classes = description.classes
         self.thresholds = list(description.decoding.thresholds)
-        self._post = description.decoding.post
-        self.detectors = detectors
-        self._framing = Framing.of(settings, detectors[0].network.time_pool)
-        self._processor = POST.build(settings, self._framing.frame_seconds)
-        self._mel, self._embedding = input_options(settings)
-        self._embedding_width = Sizes(**description.sizes).embedding
-        self._encoder = None
-        if self._embedding.source not in (NONE, ARRAYS):
-            self._encoder = Encoder(self._embedding)
-            if not is_accepted_origin(self._encoder.origin, description.embedding_origins):
-                raise InputError(
-                    f"The encoder '{self._embedding.source}' has other weights than the model "
-                    "was trained with."
-                )
+        self._members = members
 
     def __call__(
         self, audio: Any, rate: Any = None, embeddings: str | Path | None = None
@@ -181,17 +99,16 @@ class Model:
         path = Path(audio)
         facts = facts_of(path)
         notes = [f"{path}: audio {AUDIO_FAULTS[kind]}." for kind in facts.faults]
-        at_rate = functools.partial(resampled_blocks, path)
-        return self._predict(at_rate, facts.duration, embeddings or rate, notes)
+        return self._predict(AudioFile(path), facts.duration, embeddings or rate, notes)
 
     def _predict(
         self, audio: AudioAtRate, duration: int, array: str | Path | None, notes: list[str]
     ) -> Prediction:
-        mels = _spooled(mels_of(audio(self._mel.sample_rate), self._mel))
-        recording = Recording(mels, self._embeddings_of(audio, duration, array), duration)
-        raw = mean_of([score_recordings(one, self._framing, [recording]) for one in self.detectors])
+        raw = mean_of(self._members(audio, duration, array))
         frames = raw.scores.frames
-        processed = process_all(self._processor, frames, raw.scores.values, raw.tags, self._post)
+        processor = POST.build(self.settings, self._members.frame_seconds)
+        post = self.description.decoding.post
+        processed = process_all(processor, frames, raw.scores.values, raw.tags, post)
         scores = FrameScores(frames, processed)
         edges = frames.edges / SECOND
         times = pd.DataFrame({"onset": edges[:-1], "offset": edges[1:]})
@@ -210,29 +127,9 @@ class Model:
         return pd.DataFrame(rows, columns=["onset", "offset", "event_label", "confidence"])
 
     def _repr_html_(self) -> str:
-        kind = f"An ensemble of {len(self.detectors)}" if self.description.members else "A detector"
-        listed = html.escape(", ".join(self.classes))
-        return f"<p>{kind} of {listed}, for audio at {self._mel.sample_rate:,} Hz.</p>"
-
-    def _embeddings_of(
-        self, audio: AudioAtRate, duration: int, array: str | Path | None
-    ) -> NDArray[Any] | None:
-        if self._encoder:
-            return _spooled(self._encoder.blocks_of(audio))
-        if self._embedding.source != ARRAYS:
-            return None
-        if array is None:
-            raise InputError(
-                "This model was trained on embeddings from arrays. "
-                "Give their folder with --embeddings."
-            )
-        rows = _spooled(array_blocks(Path(array), duration / SECOND, self._embedding))
-        if rows.shape[1] != self._embedding_width:
-            raise InputError(
-                f"{array}: its embeddings are {rows.shape[1]} wide, "
-                f"and the model's {self._embedding_width}."
-            )
-        return rows
+        members = len(self.description.members)
+        kind = f"An ensemble of {members} detectors" if members else "A detector"
+        return f"<p>{kind} of {html.escape(', '.join(self.classes))}.</p>"
 
 
 def _mono(audio: Any, rate: Any) -> Samples:
@@ -246,12 +143,3 @@ def _mono(audio: Any, rate: Any) -> Samples:
     if samples.ndim == 2:
         samples = samples.mean(int(np.argmin(samples.shape)))
     return np.array(samples, dtype=np.float32)
-
-
-def _spooled(blocks: Iterable[NDArray[Any]]) -> NDArray[Any]:
-    """Joins blocks in a temporary file, so that a day of audio needs little memory."""
-    with tempfile.TemporaryFile() as file:
-        for block in blocks:
-            file.write(block.tobytes())
-        file.flush()
-        return np.memmap(file, block.dtype, "r").reshape(-1, block.shape[1])

@@ -16,7 +16,7 @@ from sedstudy.features.embeddings import NONE
 from sedstudy.features.inputs import input_options
 from sedstudy.features.mel import STEPS_PER_DECIBEL, MelOptions, filterbank, mel_steps
 from sedstudy.inference.framing import Framing
-from sedstudy.inference.model import load_detector
+from sedstudy.inference.networks import load_detector
 from sedstudy.models.detector import Detector
 from sedstudy.store.model_file import ModelDescription
 
@@ -55,8 +55,10 @@ def to_onnx(weights: Sequence[Path], description: ModelDescription) -> bytes:
         InputError: If the model needs embeddings, or has a part that ONNX cannot express.
     """
     settings = description.settings
-    if settings["embeddings.source"] != NONE:
-        raise InputError("A model that reads embeddings cannot be written as ONNX.")
+    if settings.get("embeddings.source") != NONE:
+        raise InputError(
+            "A model with embeddings or a trainer of your own cannot be written as ONNX."
+        )
     cpu = torch.device("cpu")
     detectors = [load_detector(settings, description.sizes, path, cpu) for path in weights]
     mel, _ = input_options(settings)

@@ -111,7 +111,7 @@ class PredictionTask:
         Raises:
             InputError: If `embeddings` is given to a model that takes none, or the reverse.
         """
-        if (model.settings["embeddings.source"] == ARRAYS) != (embeddings is not None):
+        if (model.settings.get("embeddings.source") == ARRAYS) != (embeddings is not None):
             raise InputError(
                 "--embeddings is needed for a model that was trained on embeddings from arrays, "
                 "and only for that."

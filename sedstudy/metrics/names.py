@@ -73,10 +73,8 @@ def settings_of(name: str) -> dict[str, Fraction]:
         InputError: If the metric or a setting is unknown, or a value is out of range.
     """
     parts = _NAME.fullmatch(name)
-    if not parts or parts[1] not in (*METRICS, *_SETTINGS):
-        raise InputError(
-            f"unknown metric '{name}'. {suggestion(base_of(name), [*METRICS, 'psds'])}"
-        )
+    if not parts or parts[1] not in (*METRICS, *(_SETTINGS if parts[2] else ())):
+        raise InputError(f"unknown metric '{name}'. {suggestion(base_of(name), METRICS)}")
     known = _SETTINGS.get(parts[1], {})
     given: dict[str, Fraction] = {}
     for text in (parts[2] or "").replace(",", " ").split():

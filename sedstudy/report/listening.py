@@ -48,7 +48,7 @@ def write_listening_page(study: Study, dataset: Dataset) -> Path:
     truth = study.truth
     output = study.folder.run(run.name).validation_output()
     _, recordings = dataset.truth("validation", run.settings["eval.annotators"])
-    rate = run.settings["features.sample_rate"]
+    rate = run.settings.get("features.sample_rate", SLOWED_RATE)
     excerpts: dict[str, list[Excerpt]] = {}
     for label in worst_classes(study, run)[:CLASSES_SHOWN]:
         own = excerpts.setdefault(truth.classes[label], [])

@@ -37,7 +37,8 @@ Runs = Mapping[int, Sequence[Mapping[str, float]]]
 
 def shown_metrics(study: Study) -> list[str]:
     """The objectives, and the metrics that the field always reports."""
-    return list(dict.fromkeys([*study.objectives, "psds1", "psds2", "event_f1"]))
+    usual = ["psds1", "psds2", "event_f1"] if study.has_scores else []
+    return list(dict.fromkeys([*study.objectives, *usual]))
 
 
 def trials_table(study: Study) -> ResultTable:
@@ -136,7 +137,7 @@ def _mean_tables(study: Study, name: str, where: str, runs: Runs, fresh: bool) -
         note = "Means over the fresh seeds, with the objectives' standard deviations."
     columns = {metric: metric for metric in shown_metrics(study)}
     tables = [_means(study, name, f"Scores on {where}", runs, columns, note)]
-    if any(objective.startswith("segment") for objective in study.objectives):
+    if study.has_scores and any(objective.startswith("segment") for objective in study.objectives):
         title = f"Segments of {study.manifest.space.option('eval.segment'):g} s on {where}"
         note += " Recall and precision are micro."
         tables.append(_means(study, f"{name}-segments", title, runs, _SEGMENT_COLUMNS, note))

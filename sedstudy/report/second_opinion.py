@@ -7,6 +7,8 @@ from sedstudy.progress import Progress
 
 def check_front(study: Study, progress: Progress) -> None:
     """Asks psds_eval and sed_eval, once for each trial that comes onto the front."""
+    if not study.has_scores:
+        return
     front = [study.records[number] for number in study.front_numbers]
     unchecked = [trial for trial in front if study.folder.opinions(trial.name) is None]
     if unchecked:

@@ -71,7 +71,7 @@ def sections_of(study: Study) -> list[Section]:
         Section("The front", front, is_open=True),
         *_up_close(study),
         Section("Trials", trials),
-        Section("Checks on the scores", checks),
+        Section("Checks on the scores", checks if study.has_scores else []),
         Section("Annotators", context_tables.annotator_tables(study)),
         _data(study),
         _compute(study),

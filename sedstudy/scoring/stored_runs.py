@@ -17,15 +17,17 @@ class StoredScores:
 
     def __init__(self, folder: StudyFolder) -> None:
         self.folder = folder
-        self._read: dict[object, Resamples] = {}
+        self._read: dict[object, Resamples | None] = {}
 
     def __call__(self, run: RunRecord) -> RunScores:
         if run.name not in self._read:
             self._read[run.name] = self.folder.run(run.name).resamples() or self._resample(run)
         return RunScores(run.metrics, self._read[run.name])
 
-    def _resample(self, run: RunRecord) -> Resamples:
+    def _resample(self, run: RunRecord) -> Resamples | None:
         """Without stored resamples, each recording is its own unit, as no groups were stored."""
+        if not self.folder.run(run.name).has_scores():
+            return None
         # Imported here, so that reading a study seldom waits for numba.
         from sedstudy.metrics.score_metrics import ScoreMetrics
 

@@ -12,6 +12,9 @@ from sedstudy.stats.contrasts import two_level_design
 from sedstudy.store.ledger import AblationPlan, Change, Ledger
 from sedstudy.store.runs import ABLATION_SEEDS, SEED, SEED_BLOCK, RunRecord
 
+FEWEST_RUNS = 8
+"""With time for fewer, no ablation begins."""
+
 
 def changes_between(baseline: RunRecord, trial: RunRecord, axes: Sequence[Axis]) -> list[Change]:
     """Lists how a trial differs from the baseline. An option goes with the one that it hangs on."""
@@ -58,10 +61,13 @@ class Ablation:
         if len(changes) < (2 if self.ablate.trial is None else 1):
             return None
         # More changes than the runs can tell apart leave the design empty.
-        design = [list(row) for row in two_level_design(len(changes), self.ablate.runs)]
+        runs = min(self.ablate.runs, moment.runs_left)
+        design = [list(row) for row in two_level_design(len(changes), runs)]
         for plan in reversed(ledger.ablations):
             if plan.trial == trial.trial and len(plan.design) >= len(design):
                 return self._next_run(moment, plan)
+        if runs < self.ablate.runs and len(design) < FEWEST_RUNS:
+            return None
         first = ledger.baseline.seed + ABLATION_SEEDS + len(ledger.ablations)
         seeds = [first + SEED_BLOCK * row for row in range(len(design))]
         return AblationPlan(trial.trial, changes, design, seeds, len(ledger.trials))

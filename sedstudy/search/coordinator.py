@@ -9,12 +9,14 @@ from collections.abc import Callable
 from sedstudy.errors import Unfinished
 from sedstudy.progress import Progress
 from sedstudy.scoring.stored_runs import StoredScores
+from sedstudy.search.deadline import Deadline
 from sedstudy.search.jobs import Job
 from sedstudy.search.journal import Journal
 from sedstudy.search.phase import Moment, deserves_retry
 from sedstudy.search.scheduler import Scheduler
 from sedstudy.store.ledger import ConfirmationPlan, Launch, Ledger
 from sedstudy.store.outputs import Epoch
+from sedstudy.store.run_folder import RunFolder
 from sedstudy.store.runs import Attempt, Failure, RunName, RunRecord, State
 from sedstudy.store.study_folder import StudyFolder
 
@@ -22,6 +24,7 @@ MAX_WORKER_DEATHS = 3
 """Of one run in a row, with no epoch finished in between."""
 MAX_FAILURES_IN_A_ROW = 5
 SECONDS_BETWEEN_CLOCK_WRITES = 20
+OVERRUN_SECONDS = 5
 
 
 class Coordinator:
@@ -43,7 +46,9 @@ class Coordinator:
         self.launch = launch
         self.progress = progress
         self.clock = clock
-        self.journal = Journal(folder.journal, scheduler.search.space, self.objectives, ledger)
+        self.journal = Journal(folder, scheduler.search.space, self.objectives, ledger)
+        self.find_earlier: Callable[[RunRecord], RunFolder | None] = lambda run: None
+        """Finds a complete run of another study that is the same as a new one."""
         self.running: dict[RunName, RunRecord] = {}
 
         self._scores_of = StoredScores(folder)
@@ -57,6 +62,7 @@ class Coordinator:
     def begin(self) -> None:
         """Records this launch and starts its clock. Call it again to leave out the start-up."""
         self.ledger.launches[self._launch_number :] = [self.launch]
+        self.launch.preparing_seconds += round(self.clock() - self._started, 3)
         self._started = self.clock()
         self._write_clock()
 
@@ -83,17 +89,34 @@ class Coordinator:
             raise self._give_up()
         while True:
             hours = self._hours_before + (self.clock() - self._started) / 3600
-            moment = Moment(self.ledger, self._scores_of, self.running, self._launch_number, hours)
+            deadline = self._deadline()
+            moment = Moment(
+                self.ledger,
+                self._scores_of,
+                self.running,
+                self._launch_number,
+                hours,
+                deadline.share_used,
+                deadline.runs_left(self.ledger, len(self.running)),
+            )
             decision = self.scheduler.decide(moment)
             is_trial = isinstance(decision, RunRecord) and decision.purpose == "search"
             self._searching = is_trial or moment.is_searching
-            if decision is None or isinstance(decision, RunRecord):
-                return decision
+            if decision is None:
+                return None
+            if isinstance(decision, RunRecord):
+                return decision if deadline.has_time_for(decision, self.ledger) else None
             self.ledger.adopt(decision)
             if isinstance(decision, ConfirmationPlan):
                 self.folder.save_confirmation(decision)
             else:
                 self.folder.save_ablations(self.ledger.ablations)
+
+    def _deadline(self) -> Deadline:
+        earlier = self.ledger.launches[: self._launch_number]
+        spent = sum(launch.preparing_seconds + launch.seconds for launch in earlier)
+        spent += self.launch.preparing_seconds + self.clock() - self._started
+        return Deadline(self.scheduler.spec.budget.within, spent, self.launch.parallel)
 
     def next_job(self) -> Job | None:
         """Starts an attempt at the next run, if there is one that could start now."""
@@ -104,6 +127,11 @@ class Coordinator:
         if not run.attempts:
             # Whatever lies there is no run of this study's, and must not pass for this one.
             folder.set_aside()
+            if earlier := self.find_earlier(run):
+                # The worker finds it complete, and only repeats its scores.
+                folder.copy_outputs_from(earlier)
+                run.inherited_epochs = run.epochs
+                self.progress.note(f"{str(run.name).capitalize()} is taken from {earlier.path}.")
         epochs = run.attempts[-1].epochs if run.attempts else 0
         run.attempts.append(Attempt(self._launch_number, epochs))
         run.state = "running"
@@ -115,8 +143,17 @@ class Coordinator:
         return Job(run.name, run.settings, folder.claim(run.settings), rungs)
 
     def on_epoch(self, job: Job, epoch: Epoch) -> bool:
-        """Takes in a finished epoch, and returns whether the run goes on."""
+        """Takes in a finished epoch, and returns whether the run goes on.
+
+        Raises:
+            Unfinished: If the study's time is up.
+        """
         run = self.running[job.run]
+        if epoch.epoch > run.attempts[-1].epochs:
+            run.seconds += sum(epoch.seconds.values())
+        if epoch.epoch < run.epochs and self._deadline().seconds_left < -OVERRUN_SECONDS:
+            self._write_clock()
+            raise Unfinished("The time is up. Launch again with a longer --within to go on.")
         run.attempts[-1].epochs = max(run.attempts[-1].epochs, epoch.epoch)
         if self.clock() - self._clock_written > SECONDS_BETWEEN_CLOCK_WRITES:
             self._write_clock()
@@ -155,6 +192,10 @@ class Coordinator:
             raise Unfinished(f"{failure.message} Nothing that was finished is lost.")
         run = self.running[job.run]
         run.attempts[-1].failure = failure
+        if failure.kind == "device":
+            # It goes on elsewhere, and its card is the caller's matter.
+            del self.running[job.run]
+            return
         if failure.kind == "worker_died" and self._deaths_in_a_row(run) < MAX_WORKER_DEATHS:
             self.progress.note(
                 f"The worker of {job.run} died. The run goes on from its last checkpoint."

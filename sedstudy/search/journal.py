@@ -4,7 +4,6 @@ Nothing is decided from the journal. Whenever it disagrees with the records, it 
 """
 
 import json
-import uuid
 import warnings
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from sedstudy.search.optuna_trials import as_running_trial, state_of
 from sedstudy.search.pareto import Objectives
 from sedstudy.store.ledger import Ledger
 from sedstudy.store.runs import RunRecord
+from sedstudy.store.study_folder import StudyFolder
 
 STUDY_NAME = "sedstudy"
 
@@ -24,14 +24,17 @@ STUDY_NAME = "sedstudy"
 class Journal:
     """Optuna's copy of a search. Open it only while holding the study's lock."""
 
-    def __init__(self, path: Path, space: Space, objectives: Objectives, ledger: Ledger) -> None:
-        self.path = path
+    def __init__(
+        self, folder: StudyFolder, space: Space, objectives: Objectives, ledger: Ledger
+    ) -> None:
+        self.folder = folder
+        self.path = folder.journal
         self.axes = space.axes
         self.objectives = objectives
         self.ledger = ledger
         self._states: list[TrialState] = []
         # A killed launch leaves Optuna's own lock behind.
-        Path(f"{path}.lock").unlink(missing_ok=True)
+        Path(f"{self.path}.lock").unlink(missing_ok=True)
         if self._open_if_it_agrees():
             self._catch_up()
         else:
@@ -87,9 +90,7 @@ class Journal:
         self._study_id = self._storage.get_study_id_from_name(STUDY_NAME)
 
     def _rebuild(self) -> None:
-        if self.path.exists():
-            # It may hold notes that someone wrote in optuna-dashboard.
-            self.path.rename(f"{self.path}.replaced-{uuid.uuid4().hex[:8]}")
+        self.folder.set_journal_aside()
         self._states = []
         self._open()
         self._catch_up()

@@ -1,5 +1,6 @@
 """What every phase of a study is given, and what it can decide."""
 
+import sys
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,7 +9,7 @@ from sedstudy.scoring.stored_runs import ScoresOf
 from sedstudy.store.ledger import AblationPlan, ConfirmationPlan, Ledger
 from sedstudy.store.runs import RunName, RunRecord
 
-MACHINE_FAULTS = ("out_of_memory", "worker_died")
+MACHINE_FAULTS = ("out_of_memory", "worker_died", "device")
 
 Decision = RunRecord | ConfirmationPlan | AblationPlan
 """A run to start or go on with, or a choice to write down before any more runs start."""
@@ -26,6 +27,10 @@ class Moment:
     """This launch's place among the study's launches."""
     search_hours: float = 0.0
     """Spent on the search, over all launches."""
+    time_used: float = 0.0
+    """As a share of `budget.within`."""
+    runs_left: int = sys.maxsize
+    """How many more runs could end within it, beside those that are running."""
 
     @property
     def is_searching(self) -> bool:

@@ -38,7 +38,7 @@ class SequentialConfirmation:
         plan = ledger.confirmation
         is_current = plan and ledger.confirmation_is_current and plan.finalists == finalists
         if plan is None or not is_current or plan.method != "sequential":
-            return self._race(ledger, finalists)
+            return self._race(moment, finalists)
         following = plan
         if not plan.concluded and not plan.seed_counts:
             if ledger.are_settled(plan.race_runs):
@@ -47,8 +47,9 @@ class SequentialConfirmation:
             following = self._next_look(moment, plan)
         return following if following != plan else moment.first_waiting(plan.runs)
 
-    def _race(self, ledger: Ledger, finalists: list[int]) -> ConfirmationPlan:
-        room = self.budget - 2 * self.looks[0]
+    def _race(self, moment: Moment, finalists: list[int]) -> ConfirmationPlan:
+        ledger = moment.ledger
+        room = min(self.budget, moment.runs_left) - 2 * self.looks[0]
         racers = finalists[: max(room, 0)]
         stored = ledger.confirmation
         goes_on = stored if stored and stored.method == "sequential" else None
@@ -89,7 +90,8 @@ class SequentialConfirmation:
             later = [look for look in self.looks if look > seeds]
             if later and self._is_open(own, seeds):
                 longer = self._with_counts(ledger, plan, following.seed_counts | {leader: later[0]})
-                if len(longer.runs) <= self.budget:
+                new_runs = sum(ledger.get(name) is None for name in longer.runs)
+                if len(longer.runs) <= self.budget and new_runs <= moment.runs_left:
                     following = longer
         return replace(plan, concluded=True) if following is plan else following
 

@@ -1,5 +1,6 @@
 """The search phase: which trial is next, and which trials stop early."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,9 @@ from sedstudy.search.sampling import Proposer
 from sedstudy.store.ledger import Ledger
 from sedstudy.store.runs import Rung, RunRecord
 
+SEARCH_SHARE = 0.4
+"""No trial starts after this share of `budget.within`. The rest is for the later phases."""
+
 
 class Search:
     """Runs the baseline, then the sampler's proposals until the budget or the space is used up."""
@@ -20,6 +24,7 @@ class Search:
         self.space = space
         self.spec = spec
         self.data = data
+        self.named = space.named_points()
         self.proposer = Proposer(space, spec.sampler, spec.objectives)
 
     def decide(self, moment: Moment) -> RunRecord | None:
@@ -30,6 +35,9 @@ class Search:
         for trial in trials:
             if trial.state in ("running", "failed") and moment.needs_worker(trial):
                 return trial
+        for label, point in self.named.items():
+            if all(trial.settings != point.settings for trial in trials):
+                return dataclasses.replace(self._record(len(trials), point, {}), label=label)
         if self._budget_is_spent(moment):
             return None
         proposal = self.proposer.propose(trials)
@@ -38,6 +46,8 @@ class Search:
     def _budget_is_spent(self, moment: Moment) -> bool:
         budget = self.spec.budget
         if budget.trials and len(moment.ledger.distinct_trials) >= budget.trials:
+            return True
+        if moment.time_used > SEARCH_SHARE and len(moment.ledger.distinct_trials) > 1:
             return True
         return budget.hours is not None and moment.search_hours >= budget.hours
 
@@ -67,12 +77,17 @@ class Search:
         assert self.spec.pruning is not None
         values = {name: metrics[name] for name in objectives}
         peers = [other for other in ledger.distinct_trials if index in other.rungs]
+        peers = [other for other in peers if other.rungs[index].values.keys() >= values.keys()]
         complete = [other for other in peers if other.state == "complete"]
-        went_on = trial.is_baseline or survives(
-            self.spec.pruning,
-            own=costs_of([values], objectives)[0],
-            peers=costs_of([other.rungs[index].values for other in peers], objectives),
-            at_rung=costs_of([other.rungs[index].values for other in complete], objectives),
-            at_end=costs_of([other.metrics for other in complete], objectives),
+        went_on = (
+            trial.is_baseline
+            or bool(trial.label)
+            or survives(
+                self.spec.pruning,
+                own=costs_of([values], objectives)[0],
+                peers=costs_of([other.rungs[index].values for other in peers], objectives),
+                at_rung=costs_of([other.rungs[index].values for other in complete], objectives),
+                at_end=costs_of([other.metrics for other in complete], objectives),
+            )
         )
         return Rung(self.rungs_of(trial)[index], values, went_on)

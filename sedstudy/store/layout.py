@@ -9,6 +9,7 @@ SINGLE_RUN = "run.json"
 JOURNAL = "optuna.journal"
 LAUNCHES = "launches.json"
 LOCK = ".lock"
+LEASE = ".lease"
 
 DATA = "data"
 CLIPS = f"{DATA}/clips.json"

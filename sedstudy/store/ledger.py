@@ -22,6 +22,10 @@ class Launch:
     gpus: float = 0
     seconds: float = 0.0
     search_seconds: float = 0.0
+    preparing_seconds: float = 0.0
+    """Before `seconds` began: for the checks, the features and starting Ray."""
+    precision: str = ""
+    """What `train.precision: auto` stood for."""
     trials: int = 0
     """How many trials the study had when this was last written."""
     finished: bool = False
@@ -52,6 +56,8 @@ class ConfirmationPlan:
     """Every trial that has been a leader in this study, in order."""
     concluded: bool = True
     """False while the results of its runs may still ask for more."""
+    outdated: bool = False
+    """Whether the study's objectives have changed since."""
 
     @property
     def compared(self) -> list[int]:
@@ -198,7 +204,7 @@ class Ledger:
     def confirmation_is_current(self) -> bool:
         """Whether the finalists were chosen from the search as it now stands."""
         plan = self.confirmation
-        if plan is None:
+        if plan is None or plan.outdated:
             return False
         now = (len(self.trials), len(self.complete_trials))
         return (plan.search_trials, plan.complete_trials) == now

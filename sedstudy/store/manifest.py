@@ -25,7 +25,7 @@ PluginVersions = dict[str, list[str]]
 
 @dataclass(frozen=True)
 class Definition:
-    """The part of a study that no later launch may change."""
+    """What a study searches. A later launch may change only its axes and its objectives."""
 
     fixed: dict[str, Any]
     axes: dict[str, dict[str, Any]]
@@ -74,6 +74,7 @@ class Manifest:
     keeps_clips: bool = False
     """Whether its stored list of clips stands, in place of today's rules for choosing them."""
     ablate: Ablate | None = None
+    include: dict[str, dict[str, Any]] = field(default_factory=dict)
     layout: str = "desed"
     """How a bare DESED root is read."""
 

@@ -37,6 +37,11 @@ class ModelDescription:
     """For an ensemble, the seed of each network. A weight's name then starts with its place."""
 
     @property
+    def places(self) -> list[int | None]:
+        """The place of each network in an ensemble, or one None for a single network."""
+        return [*range(len(self.members))] or [None]
+
+    @property
     def metadata(self) -> dict[str, str]:
         """The description as safetensors stores it."""
         return {METADATA_KEY: to_json(self)}

@@ -46,6 +46,21 @@ class RunFolder:
         """The file of a complete run's weights."""
         return self.path / WEIGHTS
 
+    @property
+    def script_folder(self) -> Path:
+        """Where a trainer that is a script keeps whatever it writes."""
+        return self.path / "script"
+
+    def has_scores(self) -> bool:
+        """Whether a complete run has frame scores. A script may give only numbers."""
+        return bool(self.result().per_class)
+
+    def copy_outputs_from(self, other: "RunFolder") -> None:
+        """Takes all that a worker wrote for a complete run. The result comes last, as always."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        for name in (HISTORY, WEIGHTS, SCORES, RESAMPLES, RESULT):
+            write_atomically(self.path / name, (other.path / name).read_bytes())
+
     def weights_digest(self) -> str:
         """Digests the weights, so that a frozen shortlist can prove which were tested."""
         return hashlib.sha256(self.weights.read_bytes()).hexdigest()[:24]

@@ -19,7 +19,7 @@ RACE_SEED = 1999
 
 Purpose = Literal["search", "race", "confirmation", "ablation"]
 State = Literal["running", "complete", "pruned", "failed"]
-FailureKind = Literal["diverged", "crashed", "out_of_memory", "worker_died", "storage"]
+FailureKind = Literal["diverged", "crashed", "out_of_memory", "worker_died", "device", "storage"]
 
 
 class RunName(NamedTuple):
@@ -103,7 +103,11 @@ class RunRecord:
     superseded: bool = False
     """Set on a failed trial whose work went on under another number."""
     inherited_epochs: int = 0
-    """How many of its first epochs were trained under another number."""
+    """How many of its first epochs were trained under another number or in another study."""
+    seconds: float = 0.0
+    """A worker's time for its epochs so far."""
+    label: str = ""
+    """Its name in the space file's `include`."""
 
     @property
     def seed(self) -> int:

@@ -1,6 +1,7 @@
 """Reads and writes a study's folder. All of a study's files go through here."""
 
 import os
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,6 +60,11 @@ class StudyFolder:
     def report(self) -> Path:
         """The folder of the report."""
         return self.path / layout.REPORT
+
+    def set_journal_aside(self) -> None:
+        """Makes room for a new journal. The old may hold notes from optuna-dashboard."""
+        if self.journal.exists():
+            self.journal.rename(f"{self.journal}.replaced-{uuid.uuid4().hex[:8]}")
 
     def tensorboard(self, name: RunName) -> Path:
         """The folder of a run's TensorBoard events."""

@@ -15,7 +15,8 @@ from sedstudy.data.dataset import Finding
 from sedstudy.data.loading import StoredChoice, check_votes
 from sedstudy.data.summary import summarise
 from sedstudy.errors import InputError, count, some_of, suggestion
-from sedstudy.execution.resources import Node, plan_share, this_machine
+from sedstudy.execution.cards import refuse_unseen_cards
+from sedstudy.execution.resources import Node, Share, plan_share, this_machine
 from sedstudy.features.embeddings import ARRAYS, NONE, Encoder
 from sedstudy.features.inputs import check_arrays
 from sedstudy.metrics.events import ticks
@@ -23,10 +24,16 @@ from sedstudy.models.base import Sizes
 from sedstudy.options import Settings, Slot, is_plugin
 from sedstudy.progress import Progress
 from sedstudy.scoring.postprocessing import POST
+from sedstudy.study.automatic import resolved
+from sedstudy.study.ceiling import ceiling_of
+from sedstudy.study.estimating import estimate
 from sedstudy.study.planning import Plan, join_data, space_of
 from sedstudy.study.power import power_of
-from sedstudy.training.catalogue import CATALOGUE, situation_of
+from sedstudy.training.catalogue import CATALOGUE, catalogue_for, situation_of
+from sedstudy.training.command import COMMAND, unknown_placeholders
 from sedstudy.training.contracts import check_contract
+from sedstudy.training.own_trainer import TRAINER, training_clips
+from sedstudy.training.trainer_contract import check_trainer, made_up_clips
 from sedstudy.training.windows import MAX_WINDOWS_OF_WEAK_CLIP
 
 _LOSS_WEIGHTS = ("loss.strong.weight", "loss.weak.weight", "loss.weak.from_strong")
@@ -45,7 +52,18 @@ def make_plan(
         InputError: If some trial could not be trained or scored.
     """
     plan = join_data(file, space, data, progress, stored)
-    if stored is None:
+    if plan.has_own_trainer:
+        _check_own_trainer(plan)
+    else:
+        _check_built_in_trainer(plan, is_new=stored is None)
+    _check_annotators(plan)
+    _check_scored_classes(plan)
+    _check_cross_validation(plan)
+    return plan
+
+
+def _check_built_in_trainer(plan: Plan, is_new: bool) -> None:
+    if is_new:
         # A study that has begun goes on as it is.
         _check_something_is_learned(plan)
         tops = [mel.max_hz or mel.sample_rate / 2 for mel, _ in plan.input_options()]
@@ -54,20 +72,38 @@ def make_plan(
         check_arrays(clip for clips in plan.dataset.parts.values() for clip in clips)
     for slot in CATALOGUE.slots:
         _check_plugins(plan, slot)
-    _check_annotators(plan)
-    _check_scored_classes(plan)
-    _check_cross_validation(plan)
     _note_long_weak_clips(plan)
-    return plan
+
+
+def _check_own_trainer(plan: Plan) -> None:
+    space = plan.space
+    settings = space.baseline.settings
+    _check_plugins(plan, POST)
+    if settings[TRAINER.key] == COMMAND:
+        keys = ("parameters", "trainer.command")
+        if not settings["trainer.command"]:
+            message = "trainer.type command needs trainer.command, a list of arguments."
+            raise plan.file.document.error(keys, message)
+        if unknown := unknown_placeholders(settings):
+            message = (
+                f"nothing fills in {{{unknown[0]}}}. Add trainer.{unknown[0]} to 'parameters'."
+            )
+            raise plan.file.document.error(keys, message)
+    for kind in filter(is_plugin, plan.values_of(TRAINER.key)):
+        settings = space.point(space.baseline_choices | {TRAINER.key: kind}).settings
+        check_trainer(settings, plan.dataset.classes, training_clips(plan.dataset))
 
 
 def check_study(
-    file: SpaceFile, data: str | Path | None, on_cluster: bool, progress: Progress
+    file: SpaceFile, data: str | Path | None, on_cluster: bool, timed: bool, progress: Progress
 ) -> dict[str, Any]:
-    """Runs all that a launch checks, and summarises the data, the space and the resources."""
-    space = space_of(file)
-    share = None if on_cluster else plan_share(file.spec.resources, [local_machine()])
-    plan = make_plan(file, space, data, progress)
+    """Runs all that a launch checks, and summarises the data, the space and the resources.
+
+    With `timed` it also estimates the study's cost on this machine.
+    """
+    share = local_share(file, on_cluster)
+    file = resolved(file, data, share, progress)
+    plan = make_plan(file, space_of(file), data, progress)
     check_budget(plan)
     for embedding in {embedding for _, embedding in plan.input_options()}:
         if embedding.source not in (NONE, ARRAYS):
@@ -75,10 +111,25 @@ def check_study(
     return {
         "data": dataclasses.asdict(summarise(plan.dataset)),
         "space": dataclasses.asdict(plan.space.summary(plan.spec)),
-        "resources": share and vars(share),
+        "resources": None if on_cluster else vars(share),
         "power": dataclasses.asdict(power_of(plan.dataset)),
+        "ceiling": {} if plan.has_own_trainer else ceiling_of(plan),
+        "estimate": dataclasses.asdict(estimate(plan, share, progress)) if timed else None,
         "notes": plan.notes,
     }
+
+
+def local_share(file: SpaceFile, on_cluster: bool) -> Share:
+    """Plans each run's share of this machine. For a cluster that is only a guess.
+
+    Raises:
+        InputError: If the machine cannot give what is asked, or has cards that torch cannot use.
+    """
+    machine = local_machine()
+    if on_cluster:
+        return plan_share(file.spec.resources, [machine], can_grow=True)
+    refuse_unseen_cards(machine, file.spec.resources)
+    return plan_share(file.spec.resources, [machine])
 
 
 def local_machine() -> Node:
@@ -99,7 +150,7 @@ def check_budget(plan: Plan) -> None:
                 f"the grid has more than the limit of {MAX_CELLS:,} cells. Use another sampler."
             )
             raise plan.file.document.error(("sampler",), message)
-    elif plan.space.axes and not (spec.budget.trials or spec.budget.hours):
+    elif plan.space.axes and not (spec.budget.trials or spec.budget.hours or spec.budget.within):
         message = "the search needs a budget, such as 'budget: {trials: 24}'."
         raise plan.file.document.error(("budget",), message)
 
@@ -110,6 +161,11 @@ def check_one_plugin(key: str, name: str, options: Mapping[str, Any]) -> None:
     Raises:
         InputError: If it breaks its contract.
     """
+    if key == TRAINER.key:
+        given = {key: name, **options}
+        classes = ["first", "second", "third"]
+        check_trainer(catalogue_for(given).checked(given), classes, made_up_clips(classes))
+        return
     slots = {slot.key: slot for slot in CATALOGUE.slots}
     if key not in slots:
         raise InputError(f"'{key}' takes no plug-in. {suggestion(key, slots)}")
@@ -119,8 +175,8 @@ def check_one_plugin(key: str, name: str, options: Mapping[str, Any]) -> None:
 
 def contract_sizes(settings: Settings, classes: int = 3, annotators: int = 2) -> Sizes:
     """Makes the small sizes that contracts are tested at."""
-    embedding = 0 if settings["embeddings.source"] == NONE else 8
-    return Sizes(classes, settings["features.mels"], max(annotators, 1), embedding, hidden=8)
+    embedding = 0 if settings.get("embeddings.source", NONE) == NONE else 8
+    return Sizes(classes, settings.get("features.mels", 1), max(annotators, 1), embedding, hidden=8)
 
 
 def _check_something_is_learned(plan: Plan) -> None:

@@ -11,11 +11,12 @@ from sedstudy.data.dataset import Dataset
 from sedstudy.errors import some_of
 from sedstudy.metrics import counting
 from sedstudy.metrics.detection import THRESHOLD_GRID
-from sedstudy.metrics.events import SECOND, Truth
+from sedstudy.metrics.events import Truth
 from sedstudy.metrics.frames import Frames, FrameScores
 from sedstudy.scoring.scorer import RawScores, Scorer, mean_of
 from sedstudy.store.outputs import Decoding
 from sedstudy.store.runs import RunRecord, fold_of
+from sedstudy.training.own_trainer import usual_frame_seconds
 
 
 class Target(NamedTuple):
@@ -52,7 +53,7 @@ def tune_decoding(
 
     pooled = dataclasses.replace(dataset, parts={"validation": clips})
     frames = raw.scores.frames
-    frame_seconds = _regular_frame(frames)
+    frame_seconds = usual_frame_seconds(raw)
     objectives = list(study.objectives)
     scorer = Scorer(pooled, "validation", runs[0].settings, frames, frame_seconds, objectives)
     scored = scorer.choosing(raw)
@@ -79,12 +80,6 @@ def _joined(outputs: Sequence[RawScores]) -> RawScores:
     values = np.hstack([output.scores.values for output in outputs])
     tags = np.hstack([output.tags for output in outputs])
     return RawScores(FrameScores(Frames.from_edges(edges), values), tags)
-
-
-def _regular_frame(frames: Frames) -> float:
-    """The first frame of the longest clip has the regular length."""
-    longest = int(np.diff(frames.starts).argmax())
-    return float(frames.edges_of(longest)[1]) / SECOND
 
 
 def _thresholds_for(

@@ -12,7 +12,8 @@ from sedstudy import __version__
 from sedstudy.analysis.study import Study
 from sedstudy.errors import InputError, some_of
 from sedstudy.files import check_writable, write_atomically
-from sedstudy.inference.model import INFERENCE_OPTIONS, read_weights
+from sedstudy.inference.model import INFERENCE_OPTIONS
+from sedstudy.inference.networks import read_weights
 from sedstudy.options import Settings
 from sedstudy.progress import Progress
 from sedstudy.store.manifest import Origins
@@ -142,8 +143,12 @@ def _chosen_runs(study: Study, request: Export) -> list[RunRecord]:
 def _describe(
     run: RunFolder, settings: Settings, classes: list[str], origins: Origins
 ) -> ModelDescription:
+    if settings.get("trainer.type") == "command":
+        raise InputError(f"A script keeps its own weights, and these are in {run.script_folder}.")
     result = run.result()
     acting = {name: value for name, value in settings.items() if name.startswith(INFERENCE_OPTIONS)}
+    if "trainer.type" in settings:
+        acting = dict(settings)
     return ModelDescription(
         format_version=FORMAT_VERSION,
         sedstudy=__version__,
@@ -153,7 +158,7 @@ def _describe(
         validation=result.metrics,
         decoding=result.decoding,
         sizes=result.sizes,
-        embedding_origins=origins.get(settings["embeddings.source"], []),
+        embedding_origins=origins.get(settings.get("embeddings.source", ""), []),
     )
 
 

@@ -1,5 +1,6 @@
 """Freezes the shortlist, then scores the test split. Nothing else reads that split's features."""
 
+import functools
 import itertools
 from pathlib import Path
 
@@ -7,12 +8,13 @@ from sedstudy.analysis.held_out import shortlisted_runs
 from sedstudy.analysis.study import Study
 from sedstudy.data.dataset import Dataset
 from sedstudy.data.summary import summarise
-from sedstudy.errors import InputError
-from sedstudy.features.embeddings import ARRAYS, NONE, is_accepted_origin
+from sedstudy.errors import InputError, Unfinished
+from sedstudy.features.embeddings import ARRAYS, NONE, EmbeddingOptions, is_accepted_origin
 from sedstudy.features.inputs import Inputs, input_options, prepare_inputs
+from sedstudy.features.mel import MelOptions
 from sedstudy.inference.forward import score_recordings
 from sedstudy.inference.framing import Framing
-from sedstudy.inference.model import load_detector
+from sedstudy.inference.networks import load_detector, read_weights
 from sedstudy.options import allow_imports_from
 from sedstudy.progress import Progress
 from sedstudy.scoring.scorer import RawScores, Scorer, mean_of
@@ -23,8 +25,12 @@ from sedstudy.store.runs import RunRecord
 from sedstudy.store.study_folder import StudyFolder
 from sedstudy.study import identity, plugin_versions
 from sedstudy.study.decoding import tune_decoding
-from sedstudy.training.catalogue import CATALOGUE
+from sedstudy.training.catalogue import catalogue_for, plugins_in
+from sedstudy.training.command import CommandTrainer, ScriptFailed
 from sedstudy.training.hardware import best_device
+from sedstudy.training.own_trainer import OwnTrainer
+from sedstudy.training.trial import make_trainer
+from sedstudy.training.trial_data import TrialData
 
 
 def score_test_split(folder: StudyFolder, data: str | Path | None, progress: Progress) -> int:
@@ -36,6 +42,10 @@ def score_test_split(folder: StudyFolder, data: str | Path | None, progress: Pro
     with locking.exclusive(folder.path):
         study = Study(folder)
         runs = _finished_shortlist(study)
+        if not all(folder.run(run.name).has_scores() for run in runs):
+            raise InputError(
+                "The script gave only numbers, so sedstudy cannot score the test split."
+            )
         frozen = [_freeze(study, run) for run in runs]
         use = next((use for use in study.test_uses if _same(use.shortlist.runs, frozen)), None)
         if use and use.results:
@@ -85,12 +95,12 @@ def _same(first: list[FrozenRun], second: list[FrozenRun]) -> bool:
 
 
 def _check_plugins(study: Study, runs: list[RunRecord]) -> None:
-    if not any(CATALOGUE.plugins_in(run.settings) for run in runs):
+    if not any(plugins_in(run.settings) for run in runs):
         return
     allow_imports_from(Path(study.manifest.plugin_folder))
     for run in runs:
         # This imports them, with a clear error if that fails.
-        CATALOGUE.classes(run.settings)
+        catalogue_for(run.settings).classes(run.settings)
     plugin_versions.refuse_edits(
         plugin_versions.stale_runs(runs, study.manifest.plugins),
         "Undo the edit. If it changes no result, launch the study again with --harmless-edit.",
@@ -118,17 +128,7 @@ def _score_all(
     progress: Progress,
 ) -> tuple[list[TestedRun], list[TestedRun]]:
     """Gives the scores of each run, and of each confirmed trial's ensemble."""
-    inputs = {}
-    for options in dict.fromkeys(input_options(run.settings) for run in runs):
-        inputs[options] = prepare_inputs(options, [dataset.parts["test"]], progress)
-        source = options[1].source
-        accepted = study.manifest.embeddings.get(source, [])
-        origin = inputs[options].embedding_origin or ""
-        # The test clips have arrays of their own, so only an encoder can be compared.
-        if source not in (NONE, ARRAYS) and not is_accepted_origin(origin, accepted):
-            raise InputError(
-                f"The encoder '{source}' has other weights than the study was trained with."
-            )
+    forward = _Forward(study, dataset, progress)
     results = []
     ensembles = []
     decodings = {run.name: entry.decoding for run, entry in zip(runs, frozen, strict=True)}
@@ -137,7 +137,7 @@ def _score_all(
             fresh = []
             outputs = []
             for run in own:
-                raw, scorer = _forward(study, run, dataset, inputs[input_options(run.settings)])
+                raw, scorer = forward(run)
                 seed = None if run.purpose == "search" else run.seed
                 results.append(_tested(trial, seed, scorer, raw, decodings[run.name]))
                 if seed is not None:
@@ -150,16 +150,60 @@ def _score_all(
     return results, ensembles
 
 
-def _forward(
-    study: Study, run: RunRecord, dataset: Dataset, inputs: Inputs
-) -> tuple[RawScores, Scorer]:
-    stored = study.folder.run(run.name)
-    detector = load_detector(run.settings, stored.result().sizes, stored.weights, best_device())
-    framing = Framing.of(run.settings, detector.network.time_pool)
-    raw = score_recordings(detector, framing, [inputs[clip] for clip in dataset.parts["test"]])
-    frames = raw.scores.frames
-    objectives = list(study.objectives)
-    return raw, Scorer(dataset, "test", run.settings, frames, framing.frame_seconds, objectives)
+class _Forward:
+    """Runs a stored run over the test clips, whatever its trainer."""
+
+    def __init__(self, study: Study, dataset: Dataset, progress: Progress) -> None:
+        self.study = study
+        self.dataset = dataset
+        self.clips = dataset.parts["test"]
+        self.progress = progress
+        self._inputs = functools.cache(self._prepare_inputs)
+
+    def __call__(self, run: RunRecord) -> tuple[RawScores, Scorer]:
+        has_own_trainer = "trainer.type" in run.settings
+        raw, frame_seconds = self._own(run) if has_own_trainer else self._built_in(run)
+        objectives = list(self.study.objectives)
+        frames = raw.scores.frames
+        return raw, Scorer(self.dataset, "test", run.settings, frames, frame_seconds, objectives)
+
+    def _built_in(self, run: RunRecord) -> tuple[RawScores, float]:
+        stored = self.study.folder.run(run.name)
+        detector = load_detector(run.settings, stored.result().sizes, stored.weights, best_device())
+        framing = Framing.of(run.settings, detector.network.time_pool)
+        inputs = self._inputs(input_options(run.settings))
+        recordings = [inputs[clip] for clip in self.clips]
+        return score_recordings(detector, framing, recordings), framing.frame_seconds
+
+    def _prepare_inputs(self, options: tuple[MelOptions, EmbeddingOptions]) -> Inputs:
+        inputs = prepare_inputs(options, [self.clips], self.progress)
+        source = options[1].source
+        accepted = self.study.manifest.embeddings.get(source, [])
+        # The test clips have arrays of their own, so only an encoder can be compared.
+        is_encoder = source not in (NONE, ARRAYS)
+        if is_encoder and not is_accepted_origin(inputs.embedding_origin or "", accepted):
+            raise InputError(
+                f"The encoder '{source}' has other weights than the study was trained with."
+            )
+        return inputs
+
+    def _own(self, run: RunRecord) -> tuple[RawScores, float]:
+        study = self.study
+        stored = study.folder.run(run.name)
+        space_folder = Path(study.manifest.plugin_folder)
+        data = TrialData(self.dataset, {}, list(study.objectives), study.search_seed, space_folder)
+        trainer = make_trainer(run.settings, data.for_seed(run.seed), stored)
+        if isinstance(trainer, OwnTrainer):
+            trainer.load_weights(read_weights(stored.weights))
+            return trainer.score(self.clips), trainer.frame_seconds
+        assert isinstance(trainer, CommandTrainer)
+        try:
+            raw = trainer.predict(self.clips)
+        except ScriptFailed as error:
+            raise Unfinished(f"Scoring {run.name} on the test split failed. {error}") from None
+        if isinstance(raw, dict):
+            raise Unfinished(f"The script wrote no score files for {run.name} on the test split.")
+        return raw, trainer.frame_seconds
 
 
 def _tested(

@@ -23,8 +23,10 @@ from sedstudy.metrics.events import HOUR
 from sedstudy.options import is_plugin
 from sedstudy.progress import Progress
 from sedstudy.store.data_records import ClipList
+from sedstudy.store.ledger import Ledger
 from sedstudy.store.manifest import FORMAT_VERSION, Definition, Manifest, Origins
 from sedstudy.store.study_folder import StudyFolder
+from sedstudy.study.growing import why_objectives_cannot_change
 from sedstudy.study.planning import Plan
 from sedstudy.training.trial_data import TrialData
 
@@ -120,7 +122,7 @@ def create_study(folder: StudyFolder, plan: Plan, data: TrialData) -> Manifest:
         name=plan.file.path.stem,
         created=now(),
         versions=versions(),
-        space=_definition(plan),
+        space=definition_of(plan),
         classes=dataset.classes,
         data_fingerprint=digest_of(fingerprints),
         embeddings=origins_of(data),
@@ -131,7 +133,7 @@ def create_study(folder: StudyFolder, plan: Plan, data: TrialData) -> Manifest:
 
 def updated(manifest: Manifest, plan: Plan) -> Manifest:
     """Takes into a manifest what a later launch may change."""
-    return dataclasses.replace(manifest, **_changeable(plan))
+    return dataclasses.replace(manifest, space=definition_of(plan), **_changeable(plan))
 
 
 def _changeable(plan: Plan) -> dict[str, Any]:
@@ -142,12 +144,14 @@ def _changeable(plan: Plan) -> dict[str, Any]:
         "resources": plan.spec.resources,
         "search": plan.space.summary(plan.spec),
         "data": str(plan.dataset.origin),
+        "include": dict(plan.space.included),
         "layout": plan.spec.layout,
         "plugin_folder": str(plan.plugin_folder),
     }
 
 
-def _definition(plan: Plan) -> Definition:
+def definition_of(plan: Plan) -> Definition:
+    """Puts a plan's space as a study stores it."""
     space = plan.space
     defaults = space.catalogue.complete({})
     type_defaults: dict[str, dict[str, Any]] = {}
@@ -170,13 +174,14 @@ def _definition(plan: Plan) -> Definition:
     )
 
 
-def refuse_changes(folder: StudyFolder, manifest: Manifest, plan: Plan) -> None:
-    """Checks that a plan is that of the stored study.
+def refuse_changes(folder: StudyFolder, manifest: Manifest, ledger: Ledger, plan: Plan) -> None:
+    """Checks that a plan is that of the stored study, or one that it can grow into.
 
     Raises:
         InputError: With each difference in the space or the data.
     """
-    changes = list(_space_changes(manifest.space, _definition(plan)))
+    changes = list(_space_changes(manifest.space, definition_of(plan)))
+    changes += why_objectives_cannot_change(manifest.space, plan, ledger)
     changes += data_changes(folder, manifest, plan.dataset)
     _refuse(folder, changes)
 
@@ -197,31 +202,33 @@ def _refuse(folder: StudyFolder, changes: list[str]) -> None:
         raise InputError(
             f"{folder.path} holds a different study, whose trials would not be comparable:"
             f"{listed}\nUndo the change to go on with it, or choose another --out. "
-            "Only budget, confirm, ablate, resources and the data's location may change."
+            "The axes, include, budget, confirm, ablate, resources and the data's location may change."
         )
 
 
 def _space_changes(stored: Definition, given: Definition) -> Iterator[str]:
-    in_baseline = {*stored.baseline, *given.baseline}
-    before = _by_name(stored, in_baseline)
-    after = _by_name(given, in_baseline)
+    searched = {*stored.axes, *given.axes}
+    in_baseline = {*stored.baseline, *given.baseline, *searched}
+    before = _by_name(stored, in_baseline, searched)
+    after = _by_name(given, in_baseline, searched)
     for name in sorted(before.keys() | after.keys()):
-        if before.get(name) != after.get(name):
+        # The options of a type come and go with that type's place on an axis.
+        comes_with_a_type = (name in before) != (name in after) and name.startswith("the default")
+        if before.get(name) != after.get(name) and not comes_with_a_type:
             old = json.dumps(before.get(name))
             yield f"{name} was {old} and is now {json.dumps(after.get(name))}"
 
 
-def _by_name(space: Definition, in_baseline: set[str]) -> dict[str, Any]:
-    """Flattens a definition into the names that a message about a change shows."""
+def _by_name(space: Definition, in_baseline: set[str], searched: set[str]) -> dict[str, Any]:
+    """Flattens what must stay into the names that a message about a change shows."""
     values = space.defaults | space.fixed
-    flat = values | space.axes
+    flat = {name: value for name, value in values.items() if name not in searched}
     for name in in_baseline:
         flat[f"baseline.{name}"] = space.baseline.get(name, values.get(name))
     for kind in filter(is_plugin, space.type_defaults):
         for name, default in space.type_defaults[kind].items():
             flat[f"the default {name} of {kind}"] = default
     return flat | {
-        "objectives": list(map(list, space.objectives.items())),
         "sampler": space.sampler.model_dump(),
         "pruning": space.pruning and space.pruning.model_dump(),
         "the dataset's split": space.split,

@@ -1,6 +1,9 @@
 """Creates or resumes a study, and runs whatever it has left to run."""
 
 import dataclasses
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from sedstudy import __version__
@@ -8,8 +11,10 @@ from sedstudy.analysis.status import status_of
 from sedstudy.analysis.study import Study
 from sedstudy.cache import cache_root
 from sedstudy.config.space_file import SpaceFile, shipped_spaces
-from sedstudy.errors import InputError, Unfinished
+from sedstudy.data import demo
+from sedstudy.errors import InputError, Unfinished, count
 from sedstudy.execution import cluster
+from sedstudy.execution.cards import Report, inspect_hardware, refuse_faults
 from sedstudy.execution.resources import plan_share
 from sedstudy.progress import Progress
 from sedstudy.search.coordinator import Coordinator
@@ -20,47 +25,61 @@ from sedstudy.store.manifest import Manifest
 from sedstudy.store.runs import RunRecord
 from sedstudy.store.study_folder import StudyFolder
 from sedstudy.study import identity, plugin_versions
-from sedstudy.study.checking import check_budget, local_machine, make_plan
+from sedstudy.study.automatic import resolved
+from sedstudy.study.checking import check_budget, local_machine, local_share, make_plan
+from sedstudy.study.growing import carry_over, growth
 from sedstudy.study.planning import Plan, space_of
+from sedstudy.study.reusing import EarlierRuns
 from sedstudy.study.space_files import stored_space
 from sedstudy.training.trial_data import TrialData
 
 
-def run_study(
-    folder: StudyFolder,
-    file: SpaceFile,
-    data: str | Path | None,
-    address: str | None,
-    harmless_edit: bool,
-    progress: Progress,
-) -> None:
+@dataclass(frozen=True)
+class Request:
+    """What a launch is told, beside its space file."""
+
+    data: str | Path | None = None
+    """The dataset, if it is not the one that the space file names."""
+    address: str | None = None
+    """A Ray cluster's head, or None to start Ray on this machine."""
+    harmless_edit: bool = False
+    """The user's word that edits of the plug-ins change no result."""
+    reuse: Sequence[str | Path] = ()
+    """Other studies, whose runs are taken where they are the same."""
+
+
+def run_study(folder: StudyFolder, file: SpaceFile, request: Request, progress: Progress) -> None:
     """Checks everything, caches the features, and runs the study's phases to their end.
 
-    Args:
-        folder: Holds the study, or is new or empty.
-        file: The space file.
-        data: The dataset, if it is not the one that the space file names.
-        address: A Ray cluster's head, or None to start Ray on this machine.
-        harmless_edit: The user's word that edits of the plug-ins change no result.
-        progress: Is told what happens.
+    `folder` holds the study, or is new or empty.
 
     Raises:
         InputError: If anything is wrong before training starts. Nothing has changed then.
         Unfinished: If the study stopped early.
     """
-    plan = _plan(folder, file, data, address, progress)
+    started = time.monotonic()
+    for other in request.reuse:
+        StudyFolder.open(other)
+    plan = _plan(folder, file, request.data, request.address, progress)
     with locking.exclusive(folder.path):
-        manifest, ledger, trial_data = _open_or_create(folder, plan, harmless_edit, progress)
+        manifest, ledger, trial_data = _open_or_create(
+            folder, plan, request.harmless_edit, progress
+        )
         folds = plan.dataset.fold_count
         scheduler = Scheduler(plan.space, plan.spec, manifest.data_fingerprint, folds)
         digests = plugin_versions.plugin_digests(plan.plugins)
         launch = Launch(identity.now(), identity.versions(), digests)
+        launch.preparing_seconds = time.monotonic() - started
+        launch.parallel = ledger.launches[-1].parallel if ledger.launches else 1
         coordinator = Coordinator(folder, ledger, scheduler, launch, progress)
+        coordinator.find_earlier = EarlierRuns(request.reuse, manifest, digests, progress)
         if coordinator.next_run():
             coordinator.begin()
-            run_on_ray(coordinator, plan, trial_data, address, progress)
+            run_on_ray(coordinator, plan, trial_data, request.address, progress)
         else:
-            progress.note("Nothing is left to train. Raise the budget to extend the study.")
+            progress.note(
+                "Nothing is left to train. Raise the budget or the time to extend the study."
+            )
         coordinator.end()
 
 
@@ -71,6 +90,8 @@ def check_outcome(study: Study) -> None:
         Unfinished: If no trial is complete, or a run that the confirmation needs has failed.
     """
     failed = study.failed_runs
+    if not (study.front_numbers or failed):
+        raise Unfinished("The time ran out before any trial ended. Give a longer --within.")
     if not study.front_numbers:
         raise _failed("No trial is complete", failed[-1])
     needed = [run for run in failed if run.purpose != "search" and not run.is_settled]
@@ -92,18 +113,18 @@ def _plan(
     address: str | None,
     progress: Progress,
 ) -> Plan:
+    share = local_share(file, on_cluster=address is not None)
     manifest = None
-    if folder.has_study():
-        manifest, ledger = folder.load()
-        if _began_with_an_earlier_copy(manifest, file):
-            progress.note(f"The study goes on with {file.path.name} as it was when it began.")
-            shipped_data = {"data": file.spec.data} if file.spec.data else {}
-            file = stored_space(manifest, ledger, shipped_data | dict(file.overrides))
-    space = space_of(file, manifest.space if manifest else None)
-    if address is None:
-        plan_share(file.spec.resources, [local_machine()])
-    if manifest is None:
+    if not folder.has_study():
         locking.refuse_other_contents(folder.path)
+        file = resolved(file, data, share, progress)
+    else:
+        manifest, ledger = folder.load()
+        if file.spec.auto or _began_with_an_earlier_copy(manifest, file):
+            progress.note(f"The study goes on with {file.path.name} as it was when it began.")
+            own_data = {"data": file.spec.data} if file.spec.data == demo.NAME else {}
+            file = stored_space(manifest, ledger, own_data | dict(file.overrides))
+    space = space_of(file, manifest.space if manifest else None)
     stored = identity.stored_choice(folder, manifest) if manifest else None
     plan = make_plan(file, space, data, progress, stored)
     check_budget(plan)
@@ -136,7 +157,7 @@ def _open_or_create(
         return manifest, Ledger(), trial_data
 
     manifest, ledger = folder.load()
-    identity.refuse_changes(folder, manifest, plan)
+    identity.refuse_changes(folder, manifest, ledger, plan)
     if harmless_edit:
         digests = plugin_versions.plugin_digests(plan.plugins)
         plugin_versions.accept_edits(ledger, digests, manifest.plugins)
@@ -149,7 +170,13 @@ def _open_or_create(
     identity.refuse_other_embeddings(folder, manifest, trial_data)
 
     folder.upgrade(manifest, ledger)
+    if changes := growth(manifest.space, identity.definition_of(plan)):
+        kept = count(len(ledger.trials), "trial")
+        progress.note(f"The study grows: {'; '.join(changes)}. It keeps its {kept} and all runs.")
+        carry_over(folder, ledger, manifest.space, plan)
     manifest = identity.updated(manifest, plan)
+    origins = identity.origins_of(trial_data) | manifest.embeddings
+    manifest = dataclasses.replace(manifest, embeddings=origins)
     folder.save_manifest(manifest)
     for run in {run.name: run for runs in stale.values() for run in runs}.values():
         if not run.superseded:
@@ -197,9 +224,34 @@ def run_on_ray(
                 "The cluster autoscales and is not large enough yet, so trials wait for the "
                 "nodes that it adds."
             )
+        used = [node for node in nodes if share.fits_on(node)]
+        reports = (
+            preflight.inspect_nodes(used, share.gpus > 0)
+            if address
+            else [inspect_hardware(int(machine.gpus) if share.gpus else 0)]
+        )
+        refuse_faults(used, reports)
+        precision = _precision(coordinator, reports)
+        data = dataclasses.replace(data, precision=precision)
         progress.note(f"Running trials in {folder.path}: {share}.")
         progress.note(f"Prometheus metrics: {cluster.metrics_address()}")
-        coordinator.launch = dataclasses.replace(coordinator.launch, **vars(share))
+        coordinator.launch = dataclasses.replace(
+            coordinator.launch, precision=precision, **vars(share)
+        )
         coordinator.begin()
         with progress.study(lambda: status_of(Study(folder))):
-            tuning.run_jobs(coordinator, Work(data, plan.plugin_folder, home), share, scratch)
+            tuning.run_jobs(
+                coordinator, Work(data, plan.plugin_folder, home), share, can_grow, scratch
+            )
+
+
+def _precision(coordinator: Coordinator, reports: Sequence[Report]) -> str:
+    """What `train.precision: auto` stands for. It is one for a whole study, on any hardware."""
+    ledger = coordinator.ledger
+    for launch in ledger.launches:
+        if launch.precision:
+            return launch.precision
+    for trial in ledger.complete_trials:
+        if trial.settings.get("train.precision") == "auto":
+            return coordinator.folder.run(trial.name).result().precision
+    return "bf16" if reports and all(report.has_bf16 for report in reports) else "fp32"

@@ -22,7 +22,8 @@ from sedstudy.metrics.names import better_direction, settings_of, threshold_metr
 from sedstudy.options import allow_imports_from, is_plugin
 from sedstudy.progress import Progress
 from sedstudy.store.manifest import Definition
-from sedstudy.training.catalogue import CATALOGUE, find_idle
+from sedstudy.training.catalogue import BUILT_IN, catalogue_for, find_idle
+from sedstudy.training.own_trainer import TRAINER
 from sedstudy.training.trial_data import TrialData
 
 
@@ -48,12 +49,18 @@ class Plan:
     @property
     def plugins(self) -> list[str]:
         """Every plug-in that a trial may use, as `module:Class`."""
-        kinds = {kind for slot in CATALOGUE.slots for kind in self.values_of(slot.key)}
+        kinds = {kind for slot in self.space.catalogue.slots for kind in self.values_of(slot.key)}
         return sorted(filter(is_plugin, kinds))
+
+    @property
+    def has_own_trainer(self) -> bool:
+        """Whether `trainer.type` takes the place of the built-in trainer."""
+        return TRAINER.key in self.space.baseline.settings
 
     def values_of(self, name: str) -> list[Any]:
         """Lists the values that an option may have, the baseline's first. Of a range, its ends."""
         values = [self.space.baseline.settings[name]]
+        values += [own[name] for own in self.space.included.values() if name in own]
         axis = next((axis for axis in self.space.axes if axis.name == name), None)
         if axis:
             values += axis.examples
@@ -63,6 +70,8 @@ class Plan:
 
     def input_options(self) -> list[tuple[MelOptions, EmbeddingOptions]]:
         """Lists every kind of features and embeddings that a trial may need."""
+        if self.has_own_trainer:
+            return []
         settings = self.space.baseline.settings
         names = [name for name in settings if name.startswith(("features.", "embeddings."))]
         found = []
@@ -80,7 +89,7 @@ class Plan:
         parts = {**self.dataset.parts, "test": []}
         dataset = dataclasses.replace(self.dataset, parts=parts, findings=[], split={})
         wanted = self.input_options()
-        if baseline_only:
+        if baseline_only and wanted:
             wanted = [input_options(self.space.baseline.settings)]
         groups = list(parts.values())
         known = {clip.path for clips in groups for clip in clips}
@@ -89,7 +98,9 @@ class Plan:
             groups.append(list(further.values()))
         inputs = {options: prepare_inputs(options, groups, progress) for options in wanted}
         search_seed = self.space.baseline.settings["train.seed"]
-        return TrialData(dataset, inputs, list(self.spec.objectives), search_seed)
+        return TrialData(
+            dataset, inputs, list(self.spec.objectives), search_seed, self.plugin_folder
+        )
 
     def announce(self, progress: Progress) -> None:
         """Tells the user the data's findings and the notes on the space."""
@@ -118,14 +129,25 @@ def space_of(file: SpaceFile, stored: Definition | None = None) -> Space:
     had_fixed_thresholds = stored is not None and "eval.thresholds" not in stored.fixed
     if needs_tuning and not had_fixed_thresholds:
         spec.parameters.setdefault("eval.thresholds", "tuned")
-    catalogue = CATALOGUE
+    if spec.parameters.get(TRAINER.key) == BUILT_IN:
+        del spec.parameters[TRAINER.key]
+    catalogue = catalogue_for(spec.parameters)
     if stored:
-        catalogue = CATALOGUE.with_defaults(stored.defaults, stored.type_defaults)
+        _keep_stored_baseline(spec, stored)
+        catalogue = catalogue.with_defaults(stored.defaults, stored.type_defaults)
         if stored.pruning and spec.pruning:
             said = spec.pruning.model_dump(exclude_unset=True)
             spec.pruning = stored.pruning.model_copy(update=said)
     allow_imports_from(file.resolve(spec.plugins))
     return read_space(file, catalogue)
+
+
+def _keep_stored_baseline(spec: StudySpec, stored: Definition) -> None:
+    """An option that was fixed and is now searched keeps its value in the baseline."""
+    earlier = stored.fixed | stored.baseline
+    for name, value in spec.parameters.items():
+        if isinstance(value, dict) and name in earlier:
+            spec.baseline.setdefault(name, earlier[name])
 
 
 def _check_objectives(file: SpaceFile) -> None:
@@ -154,20 +176,21 @@ def join_data(
     Raises:
         InputError: If the data cannot be used.
     """
-    notes = []
+    notes = list(file.notes)
     if data is None and file.spec.data == demo.NAME:
         notes.append(
             "The demo's corpus is synthetic and its annotators are simulated, so its scores say "
             "nothing about real audio."
         )
-    dataset = load_dataset(_data_path(file, data), progress, stored, file.spec.layout)
+    dataset = load_dataset(data_path(file, data), progress, stored, file.spec.layout)
     space = space.given_data(functools.partial(find_idle, dataset=dataset))
     notes += [f"Dropped the axis {name}: {reason}." for name, reason in space.dropped.items()]
     notes += _idle_types(space)
     return Plan(file, space, dataset, notes)
 
 
-def _data_path(file: SpaceFile, data: str | Path | None) -> Path:
+def data_path(file: SpaceFile, data: str | Path | None) -> Path:
+    """Finds the dataset: the one given, else the file's, else the environment's."""
     if data is not None:
         return Path(data)
     if file.spec.data == demo.NAME:
@@ -191,7 +214,7 @@ def _data_path(file: SpaceFile, data: str | Path | None) -> Path:
 def _idle_types(space: Space) -> list[str]:
     """Notes each type that the file fixes and that can act in no trial."""
     notes = []
-    for slot in CATALOGUE.slots:
+    for slot in space.catalogue.slots:
         kind = space.fixed.get(slot.key, slot.default)
         if kind == slot.default:
             continue

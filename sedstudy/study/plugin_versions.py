@@ -10,7 +10,7 @@ from sedstudy.errors import InputError, count, some_of
 from sedstudy.store.ledger import Ledger
 from sedstudy.store.manifest import PluginVersions
 from sedstudy.store.runs import RunRecord
-from sedstudy.training.catalogue import CATALOGUE
+from sedstudy.training.catalogue import plugins_in
 
 _INSTALLED = {"site-packages", "dist-packages"}
 
@@ -81,7 +81,7 @@ def stale_runs(runs: Iterable[RunRecord], versions: PluginVersions) -> dict[str,
     stale: dict[str, list[RunRecord]] = {}
     current: dict[tuple[str, ...], dict[str, str]] = {}
     for run in runs:
-        plugins = tuple(CATALOGUE.plugins_in(run.settings))
+        plugins = tuple(plugins_in(run.settings))
         if plugins not in current:
             current[plugins] = plugin_digests(plugins)
         for module in edited_modules(run.plugins, current[plugins], versions):

@@ -17,10 +17,11 @@ from sedstudy.store.outputs import Decoding, RunResult
 from sedstudy.store.run_folder import RunFolder
 from sedstudy.store.single_run import read_single_run, save_single_run
 from sedstudy.study import identity, plugin_versions
-from sedstudy.study.checking import make_plan
+from sedstudy.study.automatic import resolved
+from sedstudy.study.checking import local_share, make_plan
 from sedstudy.study.planning import Plan, space_of
 from sedstudy.training.base import Diverged
-from sedstudy.training.catalogue import CATALOGUE
+from sedstudy.training.catalogue import plugins_in
 from sedstudy.training.hardware import keep_freed_pages
 from sedstudy.training.trial import describe_epoch, run_trial
 
@@ -39,13 +40,14 @@ def train_alone(
         InputError: If the input is wrong, or the folder holds anything but this run.
         Unfinished: If the run diverges.
     """
+    file = resolved(file, data, local_share(file, on_cluster=True), progress)
     space = space_of(file)
     stored = read_single_run(folder.path)
     if stored is None:
         locking.refuse_other_contents(folder.path)
     else:
         # What the file leaves unsaid stays as the run began, whatever the defaults have become.
-        catalogue = CATALOGUE.with_defaults(stored.defaults, {})
+        catalogue = space.catalogue.with_defaults(stored.defaults, {})
         space = dataclasses.replace(space, catalogue=catalogue)
     choice = StoredChoice(stored.split, None) if stored else None
     plan = make_plan(file, space, data, progress, choice)
@@ -114,7 +116,7 @@ def _describe(plan: Plan) -> SingleRun:
         defaults=plan.space.catalogue.complete({}),
         split=plan.dataset.split,
         embeddings={},
-        plugins=plugin_versions.plugin_digests(CATALOGUE.plugins_in(settings)),
+        plugins=plugin_versions.plugin_digests(plugins_in(settings)),
     )
 
 

@@ -24,9 +24,11 @@ def study_space(manifest: Manifest, ledger: Ledger) -> str:
         budget["trials"] = max(manifest.budget.trials, len(ledger.distinct_trials))
     # With the axis of a type dropped, that type's options would be refused.
     known = set(space.defaults).union(*space.type_defaults.values())
+    known.update(name for name in space.fixed if name.startswith("trainer."))
     fixed = {name: value for name, value in space.fixed.items() if name in known}
     keys = {
         "baseline": space.baseline,
+        "include": manifest.include,
         "objectives": space.objectives,
         "sampler": space.sampler.model_dump(),
         "pruning": space.pruning and space.pruning.model_dump(),
@@ -68,7 +70,7 @@ def _dump(
     paths = {"data": manifest.data}
     if manifest.layout != "desed":
         paths["layout"] = manifest.layout
-    if any(launch.plugins for launch in ledger.launches):
+    if "trainer.type" in parameters or any(launch.plugins for launch in ledger.launches):
         paths["plugins"] = manifest.plugin_folder
     yaml = YAML()
     yaml.default_flow_style = None

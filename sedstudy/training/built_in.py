@@ -9,25 +9,32 @@ import torch
 from torch import Tensor
 
 from sedstudy.data.dataset import Clip
-from sedstudy.features.inputs import input_options
+from sedstudy.features.inputs import Recording, input_options
+from sedstudy.features.mel import mels_of
 from sedstudy.inference.forward import score_recordings
 from sedstudy.inference.framing import Framing
+from sedstudy.metrics.events import Floats, ticks
 from sedstudy.models.base import Sizes
 from sedstudy.options import Settings
 from sedstudy.scoring.scorer import RawScores
 from sedstudy.store.outputs import TrainerFacts
 from sedstudy.training.annotator_models import describe_annotators
+from sedstudy.training.base import Trainer, TrainerClip
 from sedstudy.training.batches import Batches
 from sedstudy.training.feeding import prefetched
-from sedstudy.training.hardware import best_device
+from sedstudy.training.hardware import best_device, device_name
 from sedstudy.training.step import BRANCHES, MeanTeacher
 from sedstudy.training.trial_data import TrialData
 
 
-class BuiltInTrainer:
-    """A `Trainer` for the networks, losses and augmentations that the options choose."""
+class BuiltInTrainer(Trainer):
+    """Trains the networks, losses and augmentations that the options choose.
+
+    It is `Runnable` as it stands, and scores many clips at once from their cached features.
+    """
 
     def __init__(self, settings: Settings, data: TrialData, gpu_share: float = 1) -> None:
+        self.settings = settings
         self.dataset = data.dataset
         self.inputs = data.inputs[input_options(settings)]
         self.device = best_device()
@@ -37,6 +44,8 @@ class BuiltInTrainer:
             annotators=len(self.dataset.annotators),
             embedding=self.inputs.embeddings.width if self.inputs.embeddings else 0,
         )
+        if settings["train.precision"] == "auto":
+            settings = {**settings, "train.precision": data.precision}
         self.model = MeanTeacher(settings, self.sizes, self.device)
         self.framing = Framing.of(settings, self.model.student.network.time_pool)
         self.frame_seconds = self.framing.frame_seconds
@@ -65,6 +74,16 @@ class BuiltInTrainer:
         recordings = [self.inputs[clip] for clip in clips]
         return score_recordings(self.model.scored, self.framing, recordings)
 
+    def predict(self, clip: TrainerClip) -> Floats:
+        """Gives the (frame, class) scores of any clip, for a model that reads no embeddings."""
+        mel, _ = input_options(self.settings)
+        mels = np.concatenate(list(mels_of(clip.read(mel.sample_rate), mel)))
+        recording = Recording(mels, None, ticks(clip.duration))
+        return score_recordings(self.model.scored, self.framing, [recording]).scores.of_clip(0)
+
+    def close(self) -> None:
+        """It has started nothing."""
+
     def state_dict(self) -> dict[str, Any]:
         """Returns every network's weights, and the optimiser's state."""
         parts: dict[str, Any] = {"model": self.model, **self.model.optimizers}
@@ -80,21 +99,21 @@ class BuiltInTrainer:
         """Returns the weights that `eval.model` chooses."""
         return self.model.scored.state_dict()
 
-    def facts(self, validation: RawScores) -> TrainerFacts:
+    def facts(self, validation: RawScores | None) -> TrainerFacts:
         """Describes the trained model, and what its crowd layer has learned."""
-        annotators = describe_annotators(
-            self.model.crowd,
-            validation.scores.values,
-            self.dataset.classes,
-            self.dataset.annotators,
-        )
-        on_gpu = self.device.type == "cuda"
+        annotators = None
+        if validation is not None:
+            classes = self.dataset.classes
+            scores = validation.scores.values
+            annotators = describe_annotators(
+                self.model.crowd, scores, classes, self.dataset.annotators
+            )
         return TrainerFacts(
             sizes=dataclasses.asdict(self.sizes),
             embedding_origin=self.inputs.embedding_origin,
             annotators=annotators,
             parameters=sum(weight.numel() for weight in self.model.student.parameters()),
             steps_per_epoch=self.batches.steps,
-            device=torch.cuda.get_device_name(self.device) if on_gpu else "CPU",
+            device=device_name(self.device),
             precision="bf16" if self.model.bf16 else "fp32",
         )

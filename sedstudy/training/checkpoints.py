@@ -7,12 +7,12 @@ import torch
 
 from sedstudy.store.outputs import Epoch
 from sedstudy.store.run_folder import RunWriter
-from sedstudy.training.base import Trainer
+from sedstudy.training.runnable import Runnable
 
 CHECKSUM_BYTES = 4
 
 
-def save_checkpoint(writer: RunWriter, trainer: Trainer, history: list[Epoch]) -> None:
+def save_checkpoint(writer: RunWriter, trainer: Runnable, history: list[Epoch]) -> None:
     """Stores a trainer's state, with the epochs that led to it."""
     content = io.BytesIO()
     torch.save(trainer.state_dict() | {"history": [vars(epoch) for epoch in history]}, content)
@@ -20,7 +20,7 @@ def save_checkpoint(writer: RunWriter, trainer: Trainer, history: list[Epoch]) -
     writer.save_checkpoint(len(history), state + _checksum(state))
 
 
-def restore_checkpoint(writer: RunWriter, trainer: Trainer) -> list[Epoch]:
+def restore_checkpoint(writer: RunWriter, trainer: Runnable) -> list[Epoch]:
     """Loads the newest whole checkpoint into a trainer, and returns the epochs that led to it."""
     for path in writer.folder.checkpoints():
         content = path.read_bytes()

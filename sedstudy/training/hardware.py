@@ -15,6 +15,16 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def has_card() -> bool:
+    """Whether this process can train on a GPU."""
+    return best_device().type == "cuda"
+
+
+def device_name(device: torch.device) -> str:
+    """Names a card, or says "CPU"."""
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
+
+
 def has_bf16(device: torch.device) -> bool:
     """Whether the device computes in bfloat16 natively, and does not just emulate it."""
     if device.type == "cuda":

@@ -7,18 +7,24 @@ from sedstudy.options import IdleFields, Situation, option
 
 
 @dataclass
-class TrainOptions:
-    """The options under `train.`."""
+class RunOptions:
+    """The options under `train.` that every trainer has."""
 
     epochs: int = option(200, "Epochs of each trial.", ge=1, le=100_000)
+    seed: int = option(
+        0, "Shared by all search trials. Confirmation uses the seeds after it.", ge=0, lt=2**31
+    )
+
+
+@dataclass
+class TrainOptions(RunOptions):
+    """The built-in trainer's options under `train.`."""
+
     steps_per_epoch: int | None = option(
         None, "By default an epoch ends when the first source runs out.", ge=1
     )
     repeat_small_sources: bool = option(
         True, "A source that lasts under 128 steps is repeated while a larger one lasts."
-    )
-    seed: int = option(
-        0, "Shared by all search trials. Confirmation uses the seeds after it.", ge=0, lt=2**31
     )
     clip_seconds: float = option(
         10.0, "What the network sees at once. Longer recordings are windowed.", ge=0.1, le=600
@@ -129,14 +135,9 @@ class ConsistencyOptions:
 
 
 @dataclass
-class EvalOptions:
-    """The options under `eval.`."""
+class ScoringOptions:
+    """The options under `eval.` that every trainer has."""
 
-    model: Literal["auto", "student", "teacher", "average"] = option(
-        "auto",
-        "The weights that are scored and exported. "
-        "`auto` is `average` where the rate does not decay, and `student` where it does.",
-    )
     segment: float = option(1.0, "Seconds per segment, for the segment metrics.", ge=0.01, le=3600)
     thresholds: float | Literal["tuned"] = option(
         0.5,
@@ -165,3 +166,22 @@ class EvalOptions:
             raise ValueError(
                 f"eval.thresholds is {self.thresholds}. It should be between 0 and 1, or 'tuned'."
             )
+
+
+@dataclass
+class EvalOptions(ScoringOptions):
+    """The built-in trainer's options under `eval.`."""
+
+    model: Literal["auto", "student", "teacher", "average"] = option(
+        "auto",
+        "The weights that are scored and exported. "
+        "`auto` is `average` where the rate does not decay, and `student` where it does.",
+    )
+
+
+@dataclass
+class CommandOptions:
+    """The options under `trainer.` for `trainer.type: command`, beside the script's own."""
+
+    command: list[str] = option([], "The script's arguments, with placeholders in braces.")
+    timeout: float = option(21_600.0, "The most seconds that one epoch may take.", gt=0)

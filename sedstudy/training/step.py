@@ -136,7 +136,7 @@ class MeanTeacher(torch.nn.Module):
                 group["lr"] = rate * group["scale"]
             optimizer.zero_grad()
         # cuDNN would round fp32 to TF32 unless told otherwise.
-        with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=self.bf16):
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False):
             losses = self.losses(self.augment(batch, random), ramp)
             (losses.sum() + self.crowd.penalty()).backward()
         for optimizer in self.optimizers.values():

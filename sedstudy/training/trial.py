@@ -3,22 +3,24 @@
 import math
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from contextlib import closing, contextmanager
 
 import numpy as np
 import safetensors.torch
+import torch
 
 from sedstudy.options import Settings
 from sedstudy.scoring.scorer import RawScores, Scored, Scorer
-from sedstudy.store.outputs import Epoch, RunResult, ValidationOutput
-from sedstudy.store.run_folder import RunWriter
-from sedstudy.training.base import Diverged, Trainer
+from sedstudy.store.outputs import Decoding, Epoch, RunResult, ValidationOutput
+from sedstudy.store.run_folder import RunFolder, RunWriter
+from sedstudy.training.base import Diverged
 from sedstudy.training.built_in import BuiltInTrainer
 from sedstudy.training.checkpoints import restore_checkpoint, save_checkpoint
+from sedstudy.training.own_trainer import OwnTrainer, training_clips
+from sedstudy.training.runnable import Runnable
 from sedstudy.training.trial_data import TrialData
 
-_SCORE_FIELDS = ("metrics", "without_post_processing", "per_class", "curves")
+SECONDS_BETWEEN_CHECKPOINTS_ON_A_CARD = 30
 
 
 def run_trial(
@@ -48,13 +50,42 @@ def run_trial(
     data = data.for_seed(settings["train.seed"])
     seconds: dict[str, float] = {}
     with _timed(seconds, "setup"):
-        trainer: Trainer = BuiltInTrainer(settings, data, gpu_share)
+        trainer = make_trainer(settings, data, writer.folder, gpu_share)
         history = restore_checkpoint(writer, trainer)
-    yield from _to_repeat(history)
+    with closing(trainer):
+        yield from _to_repeat(history)
+        yield from _train(settings, data, writer, rung_epochs, trainer, history, seconds)
 
+
+def make_trainer(
+    settings: Settings, data: TrialData, folder: RunFolder, gpu_share: float = 1
+) -> Runnable:
+    """Builds the trainer that `trainer.type` names, or without that option the built-in one."""
+    if "trainer.type" not in settings:
+        return BuiltInTrainer(settings, data, gpu_share)
+    if settings["trainer.type"] == "command":
+        # Imported here, since reading score files needs more than training does.
+        from sedstudy.training.command import CommandTrainer
+
+        return CommandTrainer(settings, data, folder.script_folder)
+    return OwnTrainer(settings, data.dataset.classes, training_clips(data.dataset))
+
+
+def _train(
+    settings: Settings,
+    data: TrialData,
+    writer: RunWriter,
+    rung_epochs: Sequence[int],
+    trainer: Runnable,
+    history: list[Epoch],
+    seconds: dict[str, float],
+) -> Iterator[Epoch]:
     validation = _Validation(settings, data, trainer)
     last = settings["train.epochs"]
     every = settings["eval.every"]
+    # On a card an epoch can take a second, and a checkpoint after each would keep it waiting.
+    pause = SECONDS_BETWEEN_CHECKPOINTS_ON_A_CARD if torch.cuda.is_initialized() else 0
+    next_checkpoint = 0.0
     for number in range(len(history) + 1, last + 1):
         with _timed(seconds, "train"):
             epoch = Epoch(number, trainer.train_epoch(number), seconds)
@@ -68,8 +99,9 @@ def run_trial(
         with _timed(seconds, "save"):
             if number == last:
                 result = validation.save_outputs(writer)
-            else:
+            elif time.monotonic() >= next_checkpoint or epoch.metrics:
                 save_checkpoint(writer, trainer, history)
+                next_checkpoint = time.monotonic() + pause
         writer.save_history(history)
         if result:
             writer.save_result(result)
@@ -92,7 +124,7 @@ def _to_repeat(history: Sequence[Epoch]) -> list[Epoch]:
 
 def _diverged(what: str, epoch: int) -> Diverged:
     return Diverged(
-        f"The {what} stopped being finite in epoch {epoch}. A lower optimizer.lr may help."
+        f"The {what} stopped being finite in epoch {epoch}. A lower learning rate may help."
     )
 
 
@@ -106,32 +138,42 @@ def _timed(seconds: dict[str, float], name: str) -> Iterator[None]:
 class _Validation:
     """Scores a trainer on the validation split, and keeps the latest output."""
 
-    raw: RawScores
-    scored: Scored
-
-    def __init__(self, settings: Settings, data: TrialData, trainer: Trainer) -> None:
+    def __init__(self, settings: Settings, data: TrialData, trainer: Runnable) -> None:
         self.settings = settings
         self.data = data
         self.trainer = trainer
         self.scorer: Scorer | None = None
+        self.raw: RawScores | None = None
+        self.scored: Scored | None = None
+        self.metrics: dict[str, float] = {}
 
     def score(self, epoch: Epoch) -> dict[str, float]:
-        dataset = self.data.dataset
         with _timed(epoch.seconds, "forward"):
-            self.raw = self.trainer.score(dataset.parts["validation"])
-        if not (np.isfinite(self.raw.scores.values).all() and np.isfinite(self.raw.tags).all()):
+            raw = self.trainer.score(self.data.dataset.parts["validation"])
+        numbers = [list(raw.values())] if isinstance(raw, dict) else [raw.scores.values, raw.tags]
+        if not all(np.isfinite(own).all() for own in numbers):
             raise _diverged("scores", epoch.epoch)
+        if isinstance(raw, dict):
+            self.metrics = raw
+            self.scored = None
+            return raw
         with _timed(epoch.seconds, "score"):
-            self.scorer = self.scorer or Scorer(
-                dataset,
-                "validation",
-                self.settings,
-                self.raw.scores.frames,
-                self.trainer.frame_seconds,
-                self.data.objectives,
+            self.scored = self._scorer_for(raw).choosing(raw)
+        self.raw = raw
+        self.metrics = self.scored.evaluation.metrics
+        return self.metrics
+
+    def _scorer_for(self, raw: RawScores) -> Scorer:
+        """Preparing the truth takes time, so it is done again only for other frames."""
+        frames = raw.scores.frames
+        is_same = self.raw and np.array_equal(self.raw.scores.frames.edges, frames.edges)
+        if self.scorer is None or not is_same:
+            data = self.data
+            frame_seconds = self.trainer.frame_seconds
+            self.scorer = Scorer(
+                data.dataset, "validation", self.settings, frames, frame_seconds, data.objectives
             )
-            self.scored = self.scorer.choosing(self.raw)
-        return self.scored.evaluation.metrics
+        return self.scorer
 
     def save_outputs(self, writer: RunWriter) -> RunResult:
         """Writes the weights and the scores, and returns the result that describes them."""
@@ -140,13 +182,17 @@ class _Validation:
             for name, tensor in self.trainer.weights().items()
         }
         writer.save_weights(safetensors.torch.save(weights))
-        if decoding := self.data.decoding:
-            facts = self.trainer.facts(self.trainer.score(self.data.dataset.parts["validation"]))
-            nothing: dict[str, Any] = {name: {} for name in _SCORE_FIELDS}
-            return RunResult(decoding=decoding, **nothing, **vars(facts))
-        assert self.scorer is not None
         raw = self.raw
         scored = self.scored
+        if not (raw and scored and self.scorer):
+            return RunResult(
+                metrics=self.metrics,
+                without_post_processing={},
+                per_class={},
+                curves={},
+                decoding=self.data.decoding or Decoding([], []),
+                **vars(self.trainer.facts(None)),
+            )
         output = ValidationOutput(scored.scores, scored.active, raw.scores.values, raw.tags)
         writer.save_validation_output(output)
         writer.save_resamples(self.scorer.resamples(scored))

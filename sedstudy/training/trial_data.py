@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from sedstudy.data.dataset import Dataset
 from sedstudy.features.embeddings import EmbeddingOptions
@@ -19,6 +20,10 @@ class TrialData:
     inputs: Mapping[tuple[MelOptions, EmbeddingOptions], Inputs]
     objectives: Sequence[str]
     search_seed: int = 0
+    space_folder: Path = Path()
+    """Where plug-ins and scripts are."""
+    precision: str = "auto"
+    """What `train.precision: auto` stands for in this study."""
     decoding: Decoding | None = None
     """Set if the validation clips are trained on. The run then has this decoding and no scores."""
 

@@ -5,21 +5,22 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from sedstudy.report.space_files import study_space
 from studies import launch_scripted, plan_for, write_space
 
 from sedstudy.analysis.associations import associations
-from sedstudy.analysis.effects import effects_of, estimate_effects
+from sedstudy.analysis.effects import Replication, effects_of, estimate_effects
 from sedstudy.analysis.finding import finding, name_trial
+from sedstudy.analysis.mistakes import featured_run
 from sedstudy.analysis.naming import show_value, show_values
 from sedstudy.analysis.status import status_of, worker_seconds
 from sedstudy.config.axis import Axis
 from sedstudy.errors import Unfinished
-from sedstudy.report.search_charts import confirmation_charts
+from sedstudy.report.result_charts import means_charts
 from sedstudy.report.table import ResultTable
-from sedstudy.report.trial_charts import featured_trial
 from sedstudy.search.importance import importances
+from sedstudy.stats.intervals import RunScores
 from sedstudy.store.runs import Failure
+from sedstudy.study.space_files import study_space
 
 ONE = {"objectives": {"psds1": "maximize"}}
 GRID = ONE | {"sampler": {"type": "grid"}, "pruning": None, "confirm": {"top": "all", "seeds": 3}}
@@ -43,7 +44,7 @@ def of_settings(truth):
 
 
 def estimates(study):
-    return {one.term: round(one.estimate, 2) for one in effects_of(study)[0]}
+    return {one.term: round(one.interval.difference, 2) for one in effects_of(study)[0]}
 
 
 def test_values_that_round_alike_stay_apart(launch):
@@ -57,7 +58,7 @@ def test_values_that_round_alike_stay_apart(launch):
         f"{axis}: 0.9999 against 0.999": -0.1,
     }
     assert associations(study).value.tolist() == ["0.999", "0.9995", "0.9999"]
-    assert f"({axis} 0.9995) is better" in finding(study)[0]
+    assert f": {axis} 0.9995." in finding(study)[0]
     assert ResultTable("", "", pd.DataFrame({axis: [0.9999]})).rows == [[("0.9999", 0.9999)]]
 
 
@@ -107,7 +108,7 @@ def test_an_option_that_changes_where_its_when_fails_is_named(launch):
     }
     score = of_settings(lambda settings: 0.3 + 0.1 * (settings["model.attention"] == "class"))
     study = launch(axes, score, baseline={"model.attention": "none"}, **GRID)
-    assert "(pooling max, attention class) is better" in finding(study)[0]
+    assert "Use trial 1: pooling max, attention class." in finding(study)[0]
     assert estimates(study) == {
         "pooling: max against mean (includes the change in attention)": 0.1,
         "attention: time against none": 0,
@@ -132,8 +133,15 @@ def test_a_value_that_trains_as_an_unlisted_one_is_a_level_of_its_own():
     )
     outcomes = [[{"psds1": score} for score in truth.values()]] * 2
     assert {
-        one.term: one.estimate
-        for one in estimate_effects([axis], points, outcomes, ONE["objectives"], {})
+        one.term: one.interval.difference
+        for one in estimate_effects(
+            [axis],
+            points,
+            [[RunScores(one, None) for one in own] for own in zip(*outcomes, strict=True)],
+            ONE["objectives"],
+            {},
+            Replication(),
+        )
     } == {
         "crowd: scale against matrix": 0.1,
         "crowd: none against matrix": 0.4,
@@ -277,7 +285,12 @@ def test_axes_that_cannot_be_told_apart_give_no_effects_even_beside_a_when():
     points = [{"a": 0, "b": 0}, {"a": 1, "b": 1, "c": 0}, {"a": 1, "b": 1, "c": 1}] * 4
     assert (
         estimate_effects(
-            axes, points, [[{"psds1": point["b"]} for point in points]], ONE["objectives"], {}
+            axes,
+            points,
+            [[RunScores({"psds1": point["b"]}, None)] for point in points],
+            ONE["objectives"],
+            {},
+            Replication(),
         )
         == []
     )
@@ -317,10 +330,13 @@ def test_a_finalist_that_lost_a_seed_stays_marked_and_fewer_seeds_do_not_hide_it
             confirm={"top": 2, "seeds": seeds},
         )
         assert study.ledger.confirmation.seeds == [1, 2, 3] and len(study.failed_runs) == 1
-        assert "Trial 2 has the best mean of those with a verdict" in finding(study)[0]
-        assert finding(study)[1] == "No verdict, because a seed failed: trial 1."
-        assert [series.labels for series in confirmation_charts(study)[0].series] == [["0"], ["2"]]
-        assert featured_trial(study) != 1
+        assert "The closest is trial 2" in finding(study)[0]
+        assert "No verdict, because a seed failed: trial 1." in finding(study)
+        assert [series.labels for series in means_charts(study, ("trial", "psds1"))[0].series] == [
+            ["0"],
+            ["2"],
+        ]
+        assert featured_run(study).trial != 1
 
 
 def test_the_reports_space_file_repeats_what_ran(launch, tmp_path):
@@ -331,7 +347,7 @@ def test_the_reports_space_file_repeats_what_ran(launch, tmp_path):
     } | RATE
     for trials in (3, 2):
         study = launch(parameters, lambda *_: 0.3, budget={"trials": trials})
-    (tmp_path / "again.yaml").write_text(study_space(study))
+    (tmp_path / "again.yaml").write_text(study_space(study.manifest, study.ledger))
     again = plan_for(tmp_path / "again.yaml", None)
     assert (again.spec.budget.trials, again.space.baseline.settings) == (3, study.settings(0))
     assert status_of(study)["planned_trials"] == 3

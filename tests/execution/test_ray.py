@@ -235,3 +235,21 @@ def test_an_address_where_nothing_answers_is_refused_at_once(command, corpus, tm
             f"127.0.0.1:{unused.getsockname()[1]}",
         )
     assert code == 2 and "no Ray cluster answers" in err
+
+
+@pytest.mark.parametrize("space", ["lab.yaml", "script.yaml"])
+def test_the_own_trainer_examples_survive_a_kill_and_end_in_a_verdict(space, corpus, tmp_path):
+    save_examples("own-trainer.md", tmp_path)
+    line = [*SEDSTUDY, "launch", "--space", space, "--data", corpus, "--out", "study"]
+    launch = psutil.Popen(line, cwd=tmp_path, stderr=subprocess.DEVNULL)
+    while launch.poll() is None and len(list(tmp_path.glob("study/trials/*/history.json"))) < 2:
+        time.sleep(0.02)
+    assert soak.kill(launch, "everything", None)
+    assert api.status(tmp_path / "study")["state"] == "stopped"
+
+    for words in (line, [*SEDSTUDY, "test", "study"]):
+        done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+    study = api.load_study(tmp_path / "study")
+    assert study.comparisons.low.notna().all() and len(study.comparisons) == 2
+    assert study.test.psds2.max() > 0 and not study.failed_runs

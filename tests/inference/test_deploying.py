@@ -30,7 +30,7 @@ def first_clip(corpus):
 
 def unprocessed(path, *audio):
     model = api.load_model(path)
-    model._processor.options.frames = 1
+    model.settings["post.frames"] = 1
     return model(*audio).scores[model.classes].to_numpy()
 
 

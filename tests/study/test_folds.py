@@ -52,6 +52,6 @@ def test_each_confirmation_run_is_scored_on_its_own_fold(folder, tmp_path):
 
     path = api.export(study.folder.path, 1, tmp_path / "all.safetensors", seeds="all")
     model = api.load_model(path)
-    assert (len(model.detectors), model.description.validation) == (3, {})
+    assert (len(model.description.members), model.description.validation) == (3, {})
     tested = api.test(study.folder.path, progress=Quiet())
     assert [one["recordings"] for one in tested["comparisons"]] == pytest.approx([3, 3])
