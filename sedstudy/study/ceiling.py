@@ -29,8 +29,10 @@ def ceiling_of(plan: Plan) -> dict[str, float]:
         for clip, onset, offset, first, stop in zip(*events, *frames.touching(events), strict=True):
             edges = frames.edges[first + clip : stop + clip + 1]
             covered[label, first:stop] += np.diff(np.clip(edges, onset, offset)) / np.diff(edges)
-    objectives = list(plan.spec.objectives)
-    scorer = Scorer(dataset, "validation", settings, frames, frame_seconds, objectives)
     raw = RawScores(FrameScores(frames, covered), np.ones_like(covered))
-    metrics = scorer.choosing(raw).evaluation.metrics
-    return {name: metrics[name] for name in dict.fromkeys([*objectives, *SHOWN])}
+    ceiling = {}
+    for name in dict.fromkeys([*plan.spec.objectives, *SHOWN]):
+        # Post-processing that is chosen for one metric can cost another.
+        scorer = Scorer(dataset, "validation", settings, frames, frame_seconds, [name])
+        ceiling[name] = scorer.choosing(raw).evaluation.metrics[name]
+    return ceiling
