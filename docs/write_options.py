@@ -11,7 +11,8 @@ from sedstudy.training.catalogue import CATALOGUE
 INTRODUCTION = """# Options
 
 Each can be fixed or searched under `parameters`, or given with `--set`.
-The defaults are the DCASE 2022 Task 4 baseline.
+They are the built-in trainer's. [Your own trainer](own-trainer.md) has only `train.epochs`,
+`train.seed`, and those under `eval.` and `post.`.
 [Training](training.md) has the formulas. \
 `docs/write_options.py` generates this page from the options' types.
 """

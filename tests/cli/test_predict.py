@@ -14,7 +14,7 @@ from examples import save_examples
 from studies import launch_here, write_space
 
 from sedstudy import api
-from sedstudy.report.result_tables import class_table
+from sedstudy.report.run_tables import class_table
 from sedstudy.store.model_file import read_description
 
 
@@ -83,7 +83,9 @@ def test_predict_then_evaluate_gives_what_test_recorded(kind, own_corpus, tmp_pa
         {name: recorded["metrics"][name] for name in from_events.metrics}
     )
     assert max(recorded["per_class"]["psds2"].values()) > 0
-    assert ("cross-validated" in class_table(study, 0).note) == (kind == "tuned post-processing")
+    assert ("cross-validated" in class_table(study, study.records[0]).note) == (
+        kind == "tuned post-processing"
+    )
 
 
 def test_any_rate_channels_and_length_and_an_unreadable_file(command, model, tmp_path):

@@ -1,6 +1,7 @@
 """Ensembles, thresholds for a target, ONNX, arrays, label formats and training on all data."""
 
 import json
+import runpy
 
 import numpy as np
 import onnxruntime
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 import soundfile
 import soxr
+from examples import save_examples
 from studies import Quiet, write_space
 
 from sedstudy import api
@@ -79,6 +81,16 @@ def test_every_kind_of_model_exports_as_it_was_scored(corpus, tmp_path, paramete
     api.predict(twin, corpus / "validation", scores=tmp_path / "scores", progress=Quiet())
     again = api.evaluate(corpus / "validation.tsv", corpus / "validation", tmp_path / "scores")
     assert again.metrics["auc"] == pytest.approx(run["metrics"]["auc"], abs=1e-6)
+
+
+def test_the_manuals_onnx_example(finished_study, finalist, corpus, tmp_path, monkeypatch, capsys):
+    save_examples("models.md", tmp_path)
+    api.export(finished_study, finalist, tmp_path / "model.onnx")
+    samples, rate = soundfile.read(first_clip(corpus))
+    soundfile.write(tmp_path / "recording.wav", soxr.resample(samples, rate, 8000), 8000)
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path("deployed.py")
+    assert len(capsys.readouterr().out.splitlines()) == 4
 
 
 def test_best_is_the_recommended_trial(finished_study, command, tmp_path):

@@ -12,7 +12,7 @@ from studies import contents, launch_here, launch_scripted, write_space
 
 from sedstudy import api
 from sedstudy.analysis.finding import finding
-from sedstudy.cli.views import headline
+from sedstudy.cli.study_views import headline
 from sedstudy.errors import InputError, Unfinished
 from sedstudy.metrics.names import METRICS
 from sedstudy.store.layout import MANIFEST
