@@ -2,7 +2,8 @@
 
     python benchmarks/data.py [--json] [--seconds 10] [--skip-features]
 
-The clips are 16 kHz WAV files of independent noise, which take 0.32 MB each. Linux only, for its memory figures.
+The clips are 16 kHz WAV files of independent noise, which take 0.32 MB each. Linux only, for its
+memory figures.
 """
 
 import argparse
@@ -45,7 +46,8 @@ def write_corpus(folder, seconds):
                 "filename\tonset\toffset\tevent_label\n" + "".join(rows)
             )
         (folder / f"{size}.yaml").write_text(
-            f"train: {{strong: {{audio: audio, labels: train{size}.tsv, heard: listed}}}}\nvalidation: "
+            f"train: {{strong: {{audio: audio, labels: train{size}.tsv, heard: listed}}}}\n"
+            f"validation: "
             f"{{audio: audio, labels: validation{size}.tsv, heard: listed}}"
         )
 

@@ -1,4 +1,5 @@
-"""The driver's own CPU time per trial around trial 100 and around trial 1,000, through Ray, with trivial trials.
+"""The driver's own CPU time per trial around trial 100 and around trial 1,000, through Ray, with
+trivial trials.
 
 python benchmarks/driver.py [--sampler tpe] [--trials 1000]
 """

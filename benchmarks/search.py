@@ -1,7 +1,9 @@
-"""Replays pruning rules over recorded, unpruned learning curves, in many orders, through the product's own rule.
+"""Replays pruning rules over recorded, unpruned learning curves, in many orders, through the
+product's own rule.
 
 python benchmarks/search.py [--json]        the default rule and its rivals, on the held-out curves
-python benchmarks/search.py --choose        candidate rules, on the curves that the default was chosen on
+python benchmarks/search.py --choose        candidate rules, on the curves that the default was
+chosen on
 python benchmarks/search.py --record STUDY TABLE.csv
 """
 
@@ -33,7 +35,8 @@ def record(study_folder, table):
 
 
 def load(folder):
-    """By study, costs as (trial, tenth of training, objective). Each seed of a table is a study of its own."""
+    """By study, costs as (trial, tenth of training, objective). Each seed of a table is a study of
+    its own."""
     studies = {}
     for path in sorted((CURVES / folder).glob("*.csv")):
         for seed, rows in pd.read_csv(path).groupby("seed"):
@@ -43,7 +46,8 @@ def load(folder):
 
 
 def replay(costs, order, pruning, parallel=1):
-    """The trials that run to the end, and the share of all epochs that is trained. All workers are equally fast."""
+    """The trials that run to the end, and the share of all epochs that is trained. All workers are
+    equally fast."""
     length = costs.shape[1]
     reached = {epoch: [] for epoch in rung_epochs(pruning.rungs, length).values()}
     waiting, running, complete, trained = list(order), [], [], dict.fromkeys(order, 0)
@@ -82,14 +86,16 @@ def with_rivals(costs, order):
 
 
 def finalists_volume(final, complete, on_other_seeds):
-    """The hypervolume that the finalists among `complete` have on other seeds, where luck no longer helps them."""
+    """The hypervolume that the finalists among `complete` have on other seeds, where luck no longer
+    helps them."""
     maximised = dict.fromkeys(range(final.shape[1]), "maximize")
     finalists = np.array(complete)[best_points(final[complete], maximised, Confirm().top)]
     return hypervolume(on_other_seeds[finalists], np.zeros(final.shape[1]))
 
 
 def judge(costs, other_seeds, replays, orders):
-    """Means over the orders, for each rule in `replays(costs, order)`. `other_seeds` hold final costs."""
+    """Means over the orders, for each rule in `replays(costs, order)`. `other_seeds` hold final
+    costs."""
     final, origin = costs[:, -1], np.zeros(costs.shape[2])
     whole, best, random, rows = (
         hypervolume(final, origin),
@@ -156,7 +162,8 @@ def with_candidates(costs, order):
 
 
 def choose():
-    """Lists the candidates that no other beats. The default is the cheapest that keeps 0.98 of the hypervolume."""
+    """Lists the candidates that no other beats. The default is the cheapest that keeps 0.98 of the
+    hypervolume."""
     table = mean_over_tables(
         judge_all("chosen_on", with_candidates, ORDERS_WHEN_CHOOSING)
     ).sort_values("epochs_share")

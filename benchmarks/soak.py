@@ -1,4 +1,5 @@
-"""Kills a launch at seeded moments, moves its folder, launches it again, and checks that nothing was lost.
+"""Kills a launch at seeded moments, moves its folder, launches it again, and checks that nothing
+was lost.
 
 python benchmarks/soak.py [--kills 20] [--seed 0] [--only pruned|unpruned]
 """

@@ -1,10 +1,8 @@
-"""Times the full-size step (48 clips, student and teacher) beside the plain recipe.
-
-Both run on the same threads.
+"""Times the full-size step beside the plain recipe's, and the laptop's step.
 
     python benchmarks/training.py [--json] [--threads N] [--steps N]
 
-It needs only torch and numpy, and uses a GPU if there is one.
+All run on the same threads. It needs only torch and numpy, and uses a GPU if there is one.
 """
 
 import argparse
@@ -13,19 +11,52 @@ import statistics
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from plain_recipe import STRONG, WEAK, PlainTrainer
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 from sedstudy.models.base import Sizes
 from sedstudy.models.batch import EXACT, Batch
 from sedstudy.training import feeding, hardware
 from sedstudy.training.step import MeanTeacher
 
-CLIPS, FRAMES, CLASSES = 48, 156, 10
+FRAMES = 156
+CLASSES = 10
+
+
+class Shape(NamedTuple):
+    settings: dict
+    strong: int
+    weak: int
+    unlabeled: int
+    mels: int
+    time_pool: int
+
+
+_SMALL = {
+    "model.activation": "relu",
+    "model.time_pools": [2],
+    "model.rnn_size": 48,
+    "model.rnn_layers": 1,
+    "loss.consistency.weight": 0,
+    "optimizer.decay": "cosine",
+}
+FULL = Shape({}, STRONG, WEAK, 24, 128, 4)
+_OLD = {"model.filters": [16, 32, 32, 32], "model.frequency_pools": [4, 2], "model.dropout": 0.1}
+LAPTOP_0_4 = Shape(_SMALL | _OLD, 8, 8, 0, 64, 2)
+_NEW = {
+    "model.filters": [16, 32, 32],
+    "model.frequency_pools": [4, 3, 2],
+    "model.dropout": 0.0,
+    "input.scaling": "band_mean",
+    "optimizer.muon": True,
+    "augment.mixup.probability": 0,
+}
+LAPTOP = Shape(_SMALL | _NEW, 6, 3, 0, 48, 2)
 
 
 def median_seconds(step, steps, device):
@@ -33,7 +64,8 @@ def median_seconds(step, steps, device):
 
     A GPU is timed over twenty steps at once, so that it may run ahead of the host.
     """
-    seconds, together = [], 20 if device.type == "cuda" else 1
+    together = 20 if device.type == "cuda" else 1
+    seconds = []
     for number in range(2 + steps):
         start = time.perf_counter()
         for index in range(together):
@@ -45,68 +77,64 @@ def median_seconds(step, steps, device):
 
 
 def time_plain(device, steps):
-    trainer, waveforms = PlainTrainer(device), torch.randn(CLIPS, 160_000) / 10
-    labels, tags = torch.rand(STRONG, FRAMES, CLASSES).round(), torch.rand(WEAK, CLASSES).round()
-    return median_seconds(
-        lambda number: trainer.step(
-            waveforms.to(device), labels.to(device), tags.to(device), number % 2
-        ),
-        steps,
-        device,
-    )
-
-
-def time_ours(device, steps, precision):
-    model, random = (
-        MeanTeacher({"train.precision": precision}, Sizes(CLASSES, 128), device),
-        np.random.default_rng(0),
-    )
-    cached = random.integers(-8000, 8000, (CLIPS, 625, 128), dtype=np.int16)
-    rows = feeding.rows_for(cached.__getitem__, [625] * CLIPS, device, 1)
-    with device:
-        targets = (
-            torch.rand(STRONG, FRAMES, CLASSES).round(),
-            torch.arange(STRONG),
-            torch.full((STRONG,), EXACT),
-            torch.ones(STRONG),
-        )
-        tags, mask = torch.rand(WEAK, CLASSES).round(), torch.ones(CLIPS, FRAMES, dtype=torch.bool)
+    trainer = PlainTrainer(device)
+    waveforms = torch.randn(FULL.strong + FULL.weak + FULL.unlabeled, 160_000) / 10
+    labels = torch.rand(STRONG, FRAMES, CLASSES).round()
+    tags = torch.rand(WEAK, CLASSES).round()
 
     def step(number):
-        decibels = (
-            rows.gather(random.permutation(CLIPS), np.tile(np.arange(4 * FRAMES), (CLIPS, 1))) / 256
-        )
-        model.step(Batch(decibels, None, mask, False, STRONG, *targets, tags), random, number, 1000)
+        trainer.step(waveforms.to(device), labels.to(device), tags.to(device), number % 2)
 
     return median_seconds(step, steps, device)
 
 
+def time_ours(device, steps, shape, padded=False):
+    model = MeanTeacher(shape.settings, Sizes(CLASSES, shape.mels), device)
+    random = np.random.default_rng(0)
+    clips = shape.strong + shape.weak + shape.unlabeled
+    length = shape.time_pool * FRAMES
+    cached = random.integers(-8000, 8000, (clips, length, shape.mels), dtype=np.int16)
+    rows = feeding.rows_for(cached.__getitem__, [length] * clips, device, 1)
+    with device:
+        mask = torch.ones(clips, FRAMES, dtype=torch.bool)
+        mask[-1, FRAMES // 2 :] = not padded
+        labels = torch.rand(shape.strong, FRAMES, CLASSES).round()
+        strong = (labels, torch.arange(shape.strong), torch.full((shape.strong,), EXACT))
+        targets = (*strong, torch.ones(shape.strong), torch.rand(shape.weak, CLASSES).round())
+
+    def step(number):
+        decibels = rows.gather(random.permutation(clips), np.tile(np.arange(length), (clips, 1)))
+        batch = Batch(decibels / 256, None, mask, padded, shape.strong, *targets)
+        model.step(batch, random, number, 1000)
+
+    return median_seconds(step, steps, device)
+
+
+def measure(steps):
+    device = hardware.best_device()
+    # First, while the allocator still has its defaults.
+    seconds = {"plain": time_plain(device, steps)}
+    hardware.keep_freed_pages()
+    shapes = {"full": (FULL, steps), "laptop_0_4": (LAPTOP_0_4, 40), "laptop": (LAPTOP, 40)}
+    for name, (shape, own_steps) in shapes.items():
+        seconds[name] = time_ours(device, own_steps, shape)
+        seconds[f"{name}_padded"] = time_ours(device, own_steps, shape, padded=True)
+    return {
+        "device": torch.cuda.get_device_name() if device.type == "cuda" else "CPU",
+        "threads": torch.get_num_threads(),
+        "bf16": hardware.has_bf16(device),
+        **{f"{name}_seconds": round(own, 4) for name, own in seconds.items()},
+        "speedup": round(seconds["plain"] / seconds["full"], 2),
+    }
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--steps", type=int, default=3)
-    arguments, device = parser.parse_args(), hardware.best_device()
+    arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
-    # First, while the allocator still has its defaults.
-    plain = time_plain(device, arguments.steps)
-    hardware.keep_freed_pages()
-    fp32 = time_ours(device, arguments.steps, "fp32")
-    default = time_ours(device, arguments.steps, "auto") if hardware.has_bf16(device) else fp32
-    result = {
-        "device": torch.cuda.get_device_name() if device.type == "cuda" else "CPU",
-        "threads": arguments.threads,
-        "bf16": hardware.has_bf16(device),
-        "plain_seconds": round(plain, 4),
-        "seconds": round(default, 4),
-        "fp32_seconds": round(fp32, 4),
-        "speedup": round(plain / default, 2),
-        "fp32_speedup": round(plain / fp32, 2),
-    }
-    print(
-        json.dumps(result)
-        if arguments.json
-        else "\n".join(f"{name}: {value}" for name, value in result.items())
-    )
+    result = measure(arguments.steps)
+    lines = [f"{name}: {value}" for name, value in result.items()]
+    print(json.dumps(result) if arguments.json else "\n".join(lines))

@@ -92,7 +92,8 @@ def _confirmed(study: Study, recommended: int) -> list[str]:
     unjudged = list(dict.fromkeys(str(one.trial) for one in comparisons if not one.interval))
     if not judged:
         return [
-            "No finalist can be compared with the baseline, because runs of theirs or of the baseline failed."
+            "No finalist can be compared with the baseline, because runs of theirs "
+            "or of the baseline failed."
         ]
     if recommended in judged:
         shown = recommended
@@ -172,7 +173,8 @@ def _ablated(ablated: Ablated) -> list[str]:
         ]
         sentences.append(
             "The simplest configuration that is as good is the baseline with "
-            f"{describe_choices(ablated.simplest)}. From the other changes, {', and '.join(bounds)}."
+            f"{describe_choices(ablated.simplest)}. From the other changes, "
+            f"{', and '.join(bounds)}."
         )
     return sentences
 

@@ -96,7 +96,7 @@ def _source_lines(listing: Listing, out: Path) -> list[str]:
     unnamed = len(listing.audio.files) - len(listing.files)
     if unnamed and not labels.names_empty_clips:
         lines += [
-            f"    # The labels say nothing of {count(unnamed, 'recording')}. Keep one of these lines:",
+            f"    # The labels say nothing of {count(unnamed, 'recording')}. Keep one of these:",
             "    # heard: all     # they were listened to, and have no events",
             "    # heard: listed  # nobody listened to them, so leave them out",
         ]

@@ -1,4 +1,4 @@
-"""From a dataset file to a checked dataset, with a finding for all that was left out or repaired."""
+"""From a dataset file to a checked dataset, with a finding for all that was changed."""
 
 import dataclasses
 import statistics

@@ -78,7 +78,7 @@ class _Link:
         self.is_over = False
         self.parallel = share.parallel
         self.retired: dict[str, tuple[str, RunName]] = {}
-        """For each of Tune's trials that only blocks a faulty card, that card and the run it failed."""
+        """For each of Tune's trials that only blocks a faulty card: the card, and its run."""
 
     def on_card_failure(self, trial_id: str, card: str, failure: Failure) -> None:
         """Retires a worker's place on its card, unless the run has failed so on another card too.

@@ -128,7 +128,8 @@ def _up_close(study: Study) -> list[Section]:
     kinds = [mistake.kind for mistake in found]
     tally = ", ".join(f"{kind} ({kinds.count(kind):,})" for kind in sorted(set(kinds)))
     items: list[Item] = [
-        f"{str(run.name).capitalize()} makes {count(len(found), 'mistake')} on this class: {tally}. "
+        f"{str(run.name).capitalize()} makes {count(len(found), 'mistake')} on this "
+        f"class: {tally}. "
         "The surest come first. 'sedstudy report --listen' adds spectrograms and audio."
     ]
     for mistake in mistakes.worst_of_each_kind(found, MISTAKES_OF_EACH_KIND):

@@ -1,4 +1,4 @@
-"""Lets a study grow: other values, axes, ranges and objectives, as long as its runs stay comparable."""
+"""Lets a study take other axes and objectives, as long as its runs stay comparable."""
 
 import dataclasses
 import json

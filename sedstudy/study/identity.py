@@ -202,7 +202,8 @@ def _refuse(folder: StudyFolder, changes: list[str]) -> None:
         raise InputError(
             f"{folder.path} holds a different study, whose trials would not be comparable:"
             f"{listed}\nUndo the change to go on with it, or choose another --out. "
-            "The axes, include, budget, confirm, ablate, resources and the data's location may change."
+            "The axes, include, budget, confirm, ablate, resources and the data's "
+            "location may change."
         )
 
 

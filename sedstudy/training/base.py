@@ -49,7 +49,7 @@ class TrainerClip:
         return np.concatenate(list(self.read(rate)))
 
     def targets(self, frames: int) -> Floats:
-        """Gives (frame, class) labels for frames that span the clip evenly, judged at their middle."""
+        """Gives (frame, class) labels at the middles of frames that span the clip evenly."""
         middles = (np.arange(frames) + 0.5) * self.duration / frames
         targets = np.zeros((frames, len(self.classes)), dtype=np.float32)
         for onset, offset, label in self.events:
@@ -59,7 +59,7 @@ class TrainerClip:
 
 @dataclass(frozen=True)
 class Context:
-    """What a run gives its trainer. The generators of torch, numpy and Python are already seeded."""
+    """What a run gives its trainer. The generators of torch, numpy and Python are seeded."""
 
     seed: int
     classes: Sequence[str]

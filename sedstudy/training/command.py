@@ -1,4 +1,4 @@
-"""Runs a user's script as a trainer. `docs/own-trainer.md` gives the files that pass between them."""
+"""Runs a user's script as a trainer. `docs/own-trainer.md` gives the files that they exchange."""
 
 import contextlib
 import json

@@ -74,7 +74,7 @@ def stand_in_clips(
 
 
 def raw_scores(edges: Sequence[Ints], values: Sequence[Floats]) -> RawScores:
-    """Joins each clip's frame edges and (frame, class) scores. A clip's tag is its highest score."""
+    """Joins each clip's frame edges and (frame, class) scores. Its tag is its highest score."""
     tags = [np.broadcast_to(own.max(0), own.shape) for own in values]
     scores = FrameScores(Frames.from_edges(edges), np.concatenate(values).T.astype(np.float32))
     return RawScores(scores, np.concatenate(tags).T.astype(np.float32))

@@ -255,7 +255,8 @@ def test_a_merged_cell_counts_for_every_combination_that_it_stands_for(launch):
 @pytest.mark.parametrize("from_strong", [True, {"values": [False, True]}], ids=str)
 def test_axes_that_switch_each_other_off_give_no_effects(tmp_path, own_corpus, from_strong):
     (own_corpus / "dataset.yaml").write_text(
-        "train: {crowd: {audio: crowd, labels: crowd.tsv}}\nvalidation: {audio: validation, labels: validation.tsv}"
+        "train: {crowd: {audio: crowd, labels: crowd.tsv}}\n"
+        "validation: {audio: validation, labels: validation.tsv}"
     )
     axes = {
         "loss.strong.weight" if from_strong is True else "loss.weak.weight": {"values": [0, 1]},

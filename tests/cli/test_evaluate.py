@@ -45,7 +45,8 @@ def test_prints_a_table_for_people(command, system):
 
 def test_starts_without_torch_or_ray(system):
     script = (
-        "import sys, atexit; atexit.register(lambda: print({'torch', 'ray', 'optuna'} & set(sys.modules))); "
+        "import sys, atexit; atexit.register(lambda: print({'torch', 'ray', "
+        "'optuna'} & set(sys.modules))); "
         "import sedstudy.__main__"
     )
     out = subprocess.run(

@@ -110,7 +110,10 @@ def with_sites(corpus, **sites):
 
 def test_a_group_of_a_listed_test_source_leaves_training(own_corpus):
     with_sites(own_corpus, strong="aabbccdd", test="a" * 10)
-    sources = "train: {strong: {audio: strong, labels: strong.tsv}}\ntest: {audio: test, labels: test.tsv}\n"
+    sources = (
+        "train: {strong: {audio: strong, labels: strong.tsv}}\n"
+        "test: {audio: test, labels: test.tsv}\n"
+    )
     (own_corpus / "dataset.yaml").write_text(sources + "split: {validation: 0.25, group: site}")
     assert "a" not in {clip.group for clip in load_dataset(own_corpus, Quiet()).parts["strong"]}
 
@@ -119,7 +122,10 @@ def test_a_group_of_a_listed_test_source_leaves_training(own_corpus):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_listed_sources_group_goes_to_no_other_part(own_corpus, listed, share, seed):
     with_sites(own_corpus, strong="aabbccdd", test="ab" * 5)
-    sources = f"train: {{strong: {{audio: strong, labels: strong.tsv}}}}\n{listed}: {{audio: test, labels: test.tsv}}\n"
+    sources = (
+        f"train: {{strong: {{audio: strong, labels: strong.tsv}}}}\n"
+        f"{listed}: {{audio: test, labels: test.tsv}}\n"
+    )
     (own_corpus / "dataset.yaml").write_text(
         sources + f"split: {{{share}: 0.5, group: site, seed: {seed}}}"
     )
@@ -180,6 +186,7 @@ def test_a_class_for_each_recording_leaves_each_part_half_its_share():
 def test_a_share_that_the_groups_cannot_meet_is_named(own_corpus):
     with_sites(own_corpus, strong="aaaabbbb")
     (own_corpus / "dataset.yaml").write_text(
-        "train: {strong: {audio: strong, labels: strong.tsv}}\nsplit: {validation: 0.1, group: site}"
+        "train: {strong: {audio: strong, labels: strong.tsv}}\n"
+        "split: {validation: 0.1, group: site}"
     )
     assert any("has 50% of" in one.message for one in load_dataset(own_corpus, Quiet()).findings)

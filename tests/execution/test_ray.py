@@ -60,7 +60,8 @@ def fetch(address, token=None):
 
 @pytest.fixture(scope="module")
 def watched_launch(corpus, tmp_path_factory):
-    """A two-worker study with a crash and a divergence, and what could be seen of it from outside while it ran."""
+    """A two-worker study with a crash and a divergence, and what could be seen of it from outside
+    while it ran."""
     folder = tmp_path_factory.mktemp("ray")
     (folder / "trouble.py").write_text(TROUBLE)
     axes = {
@@ -90,7 +91,8 @@ def watched_launch(corpus, tmp_path_factory):
         (folder / "out").open("w") as out,
         (folder / "err").open("w") as err,
     ):
-        # Whatever Ray sent over HTTP would come to this proxy. Nothing in the environment helps the launch.
+        # Whatever Ray sent over HTTP would come to this proxy. Nothing in the environment helps
+        # the launch.
         environment = {
             name: value
             for name, value in os.environ.items()

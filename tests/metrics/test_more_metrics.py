@@ -33,7 +33,8 @@ def test_they_equal_sed_scores_eval(seed):
     dtc, gtc, cttc, alpha_ct, share, max_fpr = random.uniform(0.05, 0.95, 6).round(3)
     collar, offset_collar, segment = random.uniform(0.1, 1.5, 3).round(2)
     max_rate = int(random.integers(30, 900))
-    psds = f"psds(dtc={dtc} gtc={gtc} cttc={cttc} alpha_ct={alpha_ct} alpha_st=0.5 max_rate={max_rate})"
+    criteria = f"dtc={dtc} gtc={gtc} cttc={cttc}"
+    psds = f"psds({criteria} alpha_ct={alpha_ct} alpha_st=0.5 max_rate={max_rate})"
     event = f"event_f1(collar={collar}, offset_collar={offset_collar}, offset_share={share})"
     partial = f"mpauc(max_fpr={max_fpr})"
     by_segment = inputs | {"segment_length": segment}

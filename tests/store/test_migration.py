@@ -49,8 +49,18 @@ def assert_table(table, rows):
 
 def assert_tables(study, stored):
     assert study.state == stored["state"]
-    for name in ("trials", "curves", "confirmation", "comparisons", "test"):
+    for name in ("trials", "curves", "confirmation", "test"):
         assert_table(getattr(study, name), stored[name])
+    # Format 1's release gave only the interval over seeds, and its verdict and advice from that.
+    over_seeds = study.comparisons.assign(
+        low=study.comparisons.seeds_low, high=study.comparisons.seeds_high
+    )
+    derived = ("verdict", "seeds_needed")
+    rows = [{key: row[key] for key in row if key not in derived} for row in stored["comparisons"]]
+    for row in rows:
+        if row["low"] is not None:
+            row["low"], row["high"] = np.clip([row["low"], row["high"]], -1, 1)
+    assert_table(over_seeds, rows)
 
 
 @pytest.mark.parametrize("name", STATES)

@@ -248,7 +248,8 @@ def test_the_report_of_a_launch_that_gave_up_says_that_it_stopped(corpus, tmp_pa
 def test_a_changed_split_is_refused(own_corpus, tmp_path):
     for seed in (0, 1):
         (own_corpus / "dataset.yaml").write_text(
-            f"train: {{strong: {{audio: strong, labels: strong.tsv}}}}\nsplit: {{validation: 0.4, seed: {seed}}}"
+            f"train: {{strong: {{audio: strong, labels: strong.tsv}}}}\n"
+            f"split: {{validation: 0.4, seed: {seed}}}"
         )
         with pytest.raises(InputError, match="split was") if seed else contextlib.nullcontext():
             launch_here(write_space(tmp_path), own_corpus, tmp_path / "study", report=False)

@@ -206,7 +206,8 @@ def one_crowd_clip(own_corpus):
         "\n".join(["filename,onset,offset,event_label,annotator", *rows])
     )
     (own_corpus / "dataset.yaml").write_text(
-        "train: {crowd: {audio: crowd, labels: crowd.tsv}}\nvalidation: {audio: validation, labels: validation.tsv}"
+        "train: {crowd: {audio: crowd, labels: crowd.tsv}}\n"
+        "validation: {audio: validation, labels: validation.tsv}"
     )
     return own_corpus
 
@@ -254,7 +255,8 @@ def test_long_recordings_are_windowed_with_their_labels_and_short_ones_masked(tm
         "\n".join(["filename,onset,offset,event_label", "short.wav,,,", *rows])
     )
     (own_corpus / "dataset.yaml").write_text(
-        "train: {strong: {audio: strong, labels: strong.tsv}}\nvalidation: {audio: validation, labels: validation.tsv}"
+        "train: {strong: {audio: strong, labels: strong.tsv}}\n"
+        "validation: {audio: validation, labels: validation.tsv}"
     )
     batch = next(batches_for(tmp_path, own_corpus, {"train.batch_strong": 16}).epoch(1))
     assert sorted(batch.mask.sum(1).tolist()) == [10] + [40] * 15
