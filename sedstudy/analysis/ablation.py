@@ -69,8 +69,11 @@ def trial_to_ablate(study: Study, asked: int | None) -> int:
     """Checks the trial that was asked for, or picks the most promising one.
 
     Raises:
-        InputError: If there is no such trial, or it is the baseline.
+        InputError: If there is no such trial, it is the baseline, or the study is unfinished.
     """
+    is_searching = any(trial.state == "running" for trial in study.records)
+    if is_searching or (study.manifest.confirm and not study.is_confirmed):
+        raise InputError(f"{study.folder.path} is unfinished. Launch it again to finish it first.")
     if asked is None:
         plan = study.ledger.confirmation
         promising = [study.recommended, *(plan.compared if plan else study.front_numbers)]

@@ -17,12 +17,14 @@ def compare_trials(study: Study, trials: Sequence[int], metrics: Sequence[str] |
     """
     if len(trials) < 2 or len(set(trials)) < len(trials):
         raise InputError("--trials takes two or more different trials, as in --trials 3 1.")
+    reruns = [run for run in study.ledger.reruns.values() if run.purpose == "confirmation"]
+    failed = {run.trial for run in reruns if run.state == "failed"}
     for trial in trials:
         if not 0 <= trial < len(study.records):
             raise InputError(
                 f"The study has no trial {trial}. Its last is {len(study.records) - 1}."
             )
-        if trial in study.lost_a_seed:
+        if trial in failed:
             raise InputError(f"A run of trial {trial} failed, so its others are the lucky ones.")
     names = check_metrics(metrics or list(study.objectives))
     runs = [[run for run in study.confirmation_runs if run.trial == trial] for trial in trials]

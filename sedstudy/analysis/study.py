@@ -228,8 +228,8 @@ class Study:
         launches = self.ledger.launches
         needed = [*self.records]
         if self.manifest.confirm:
-            needed += map(self.ledger.get, self.planned_runs)  # type: ignore[arg-type]
-        needed += filter(None, map(self.ledger.get, self.ablation_runs))
+            names = [name for name in self.planned_runs if name.purpose != "race"]
+            needed += map(self.ledger.get, names)  # type: ignore[arg-type]
         all_ended = all(run is not None and run.state != "running" for run in needed)
         if launches and launches[-1].finished and all_ended:
             return "finished"

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sedstudy.config.space_file import Overrides, SpaceFile, load_space_file, shipped_spaces
-from sedstudy.errors import Interrupted, Unfinished
+from sedstudy.config.space_file import Ablate, Overrides, SpaceFile, load_space_file, shipped_spaces
+from sedstudy.errors import InputError, Interrupted, Unfinished
 from sedstudy.progress import Progress
 from sedstudy.store.run_folder import RunFolder
 from sedstudy.store.study_folder import StudyFolder
@@ -101,9 +101,12 @@ def ablate(
 
     study = reading.load_study(folder)
     trial = trial_to_ablate(study, trial)
-    overrides = {"ablate.trial": trial} | ({} if runs is None else {"ablate.runs": runs})
-    file = stored_space(study.manifest, study.ledger, overrides)
-    study = _run(study.folder, file, Request(data, address), progress or Progress())
+    if runs is not None and not 8 <= runs <= 10_000:
+        raise InputError(f"--runs is {runs}. It should be from 8 to 10,000.")
+    asked = Ablate(trial=trial) if runs is None else Ablate(trial=trial, runs=runs)
+    file = stored_space(study.manifest, study.ledger, ())
+    request = Request(data, address, only_ablate=asked)
+    study = _run(study.folder, file, request, progress or Progress())
     ablated = next(one for one in ablations_of(study) if one.plan.trial == trial)
     if not ablated.effects:
         raise Unfinished(f"The ablation of trial {trial} has no result: {ablated.problem}")

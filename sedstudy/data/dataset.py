@@ -122,6 +122,12 @@ class Dataset:
         return 1 + len(self.other_folds)
 
     @property
+    def fewest_validation_recordings(self) -> int:
+        """In any fold."""
+        folds = (self.parts, *self.other_folds)
+        return min(len({clip.digest for clip in parts["validation"]}) for parts in folds)
+
+    @property
     def annotators(self) -> list[str]:
         """Everyone who labelled a crowd clip."""
         return sorted({annotator for clip in self.parts["crowd"] for annotator in clip.annotations})

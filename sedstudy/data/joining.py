@@ -39,11 +39,15 @@ def _join(first: Clip, second: Clip, role: str, origin: str) -> Clip:
             "its labels in one table. Several annotators need their names, and for training go "
             "under 'crowd'."
         )
+    if set(first.unknown) != set(second.unknown):
+        raise InputError(
+            f"{origin}: the sources that list {second.path} under '{role}' differ in their "
+            "'classes' or their UNK stretches. What is unknown must be so for all annotators."
+        )
     return dataclasses.replace(
         first,
         annotations=annotations,
         tags=first.tags | second.tags,
         group=first.group or second.group,
         soft=dict(sorted((first.soft | second.soft).items())),
-        unknown=tuple(sorted({*first.unknown, *second.unknown})),
     )

@@ -133,8 +133,12 @@ class Truth:
 
     @functools.cached_property
     def _unknown(self) -> Events:
-        pairs = zip(self.unknown or (), self.events, strict=False)
-        return [unknown.merged().without(events) for unknown, events in pairs]
+        stretches = []
+        for (clips, onsets, offsets), events in zip(self.unknown or (), self.events, strict=False):
+            # What is unknown up to a clip's end is so in any padding after it too.
+            offsets = np.where(offsets >= self.durations[clips], offsets + HOUR, offsets)
+            stretches.append(Spans(clips, onsets, offsets).merged().without(events))
+        return stretches
 
     def known_hours(self, label: int) -> Floats:
         """For each clip, the time in which a class is known to be present or absent."""

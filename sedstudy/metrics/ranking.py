@@ -39,10 +39,13 @@ class Ranking:
 
     def of_class(self, name: str, label: int, scores: Floats, weights: Floats) -> Floats:
         """Scores one class under each row of weights."""
+        # A segment past the last frame scores 0, or for logits the least that there is.
+        unscored = min(float(scores.min()), 0)
         scores = self.frames.without(scores, self.truth.unknown_of(label))
-        highest = np.maximum.reduceat(np.append(scores, 0), self._bounds)[::2]
-        highest = np.where(self._has_frames, highest, 0)
-        known = np.flatnonzero(highest > -np.inf)
+        highest = np.maximum.reduceat(np.append(scores, -np.inf), self._bounds)[::2]
+        highest = np.where(self._has_frames, highest, unscored)
+        is_unknown = np.isin(self.keys, active_segments(self._unknown_within(label), self.segment))
+        known = np.flatnonzero((highest > -np.inf) & (self._has_frames | ~is_unknown))
         order = known[np.argsort(-highest[known], kind="stable")]
         is_true = np.isin(self.keys, active_segments(self.truth.events[label], self.segment))[order]
         ends_of_ties = np.flatnonzero(np.diff(highest[order], append=-np.inf))
@@ -50,6 +53,11 @@ class Ranking:
         return np.concatenate(
             [_score(name, part[:, self.clips[order]], is_true, ends_of_ties) for part in parts]
         )
+
+    def _unknown_within(self, label: int) -> Spans:
+        clips, onsets, offsets = self.truth.unknown_of(label)
+        offsets = np.minimum(offsets, self.truth.durations[clips])
+        return Spans(clips, onsets, offsets).where(offsets > onsets)
 
 
 def _score(name: str, weights: Floats, is_true: NDArray[np.bool_], ends_of_ties: Ints) -> Floats:

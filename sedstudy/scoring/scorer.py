@@ -92,7 +92,7 @@ class Scorer:
         self._units = [clip.unit for clip in clips]
         if len(set(self._units)) == 1:
             self._units = [clip.recording for clip in clips]
-        units = [clip.group or clip.digest for clip in clips]
+        units = [clip.family or clip.group or clip.digest for clip in clips]
         if len(set(units)) == 1:
             # One group would leave no other fold to choose on.
             units = [clip.digest for clip in clips]

@@ -83,6 +83,7 @@ class Confirmation:
             complete_trials=len(ledger.complete_trials),
             method="own_seeds" if self.own_seeds else "shared_seeds",
             folds=self.folds,
+            are_named=bool(self.confirm.trials),
             earlier_looks=stored.earlier_looks if stored else 0,
         )
         if stored and set(stored.runs) != set(plan.runs):

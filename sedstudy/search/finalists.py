@@ -24,7 +24,8 @@ def choose_finalists(ledger: Ledger, confirm: Confirm, objectives: Objectives) -
     baseline = [place for place, trial in enumerate(complete) if trial.is_baseline]
     wanted = min(confirm.top, len(complete) - len(baseline))
     plan = ledger.confirmation
-    if plan and ledger.confirmation_is_current and len(plan.finalists) == wanted:
+    is_chosen = plan and ledger.confirmation_is_current and not plan.are_named
+    if plan and is_chosen and len(plan.finalists) == wanted:
         return plan.finalists
     costs = costs_of([trial.metrics for trial in complete], objectives)
     best = best_points(costs, objectives, wanted, without=baseline)

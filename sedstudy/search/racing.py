@@ -6,7 +6,7 @@ from dataclasses import replace
 from sedstudy.config.space_file import Confirm
 from sedstudy.search.confirming import early_baseline_run, looks_taken
 from sedstudy.search.finalists import choose_finalists, choose_leaders
-from sedstudy.search.judging import Comparison, judge_on_validation
+from sedstudy.search.judging import Comparison, judge_on_validation, winners
 from sedstudy.search.pareto import Objectives
 from sedstudy.search.phase import Decision, Moment
 from sedstudy.stats import levels
@@ -39,13 +39,18 @@ class SequentialConfirmation:
         is_current = plan and ledger.confirmation_is_current and plan.finalists == finalists
         if plan is None or not is_current or plan.method != "sequential":
             return self._race(moment, finalists)
-        following = plan
         if not plan.concluded and not plan.seed_counts:
-            if ledger.are_settled(plan.race_runs):
-                following = self._first_look(ledger, plan)
-        elif ledger.are_settled(plan.runs):
+            waiting = moment.first_waiting(plan.runs)
+            if waiting or any(name.purpose == "race" for name in moment.busy):
+                return waiting
+            # A finalist whose run failed drops out of the race.
+            return self._first_look(ledger, plan)
+        following = plan
+        if ledger.are_settled(plan.evidence_runs):
             following = self._next_look(moment, plan)
-        return following if following != plan else moment.first_waiting(plan.runs)
+        elif not (moment.runs_left or moment.busy):
+            following = self._last_whole_look(ledger, plan)
+        return following if following != plan else moment.first_waiting(plan.evidence_runs)
 
     def _race(self, moment: Moment, finalists: list[int]) -> ConfirmationPlan:
         ledger = moment.ledger
@@ -53,6 +58,11 @@ class SequentialConfirmation:
         racers = finalists[: max(room, 0)]
         stored = ledger.confirmation
         goes_on = stored if stored and stored.method == "sequential" else None
+        earlier_winners = {}
+        if goes_on:
+            won = winners(judge_on_validation(ledger, self.objectives, moment.scores_of))
+            seeds = {trial: goes_on.seed_counts[trial] for trial in won}
+            earlier_winners = goes_on.earlier_winners | seeds
         return ConfirmationPlan(
             baseline=ledger.baseline.trial,
             finalists=finalists,
@@ -64,6 +74,7 @@ class SequentialConfirmation:
             earlier_looks=goes_on.earlier_looks if goes_on else looks_taken(ledger),
             racers=racers if len(racers) > 1 else [],
             all_leaders=goes_on.all_leaders if goes_on else [],
+            earlier_winners=earlier_winners,
             concluded=not finalists,
         )
 
@@ -73,6 +84,7 @@ class SequentialConfirmation:
         affordable = (self.budget - len(plan.racers)) // self.looks[0] - 1
         leaders = leaders[: max(affordable, 1)]
         counts = {leader: self._look_reached(ledger, leader) for leader in leaders}
+        counts = plan.earlier_winners | counts
         every = list(dict.fromkeys([*plan.all_leaders, *leaders]))
         return self._with_counts(ledger, replace(plan, all_leaders=every), counts)
 
@@ -90,10 +102,29 @@ class SequentialConfirmation:
             later = [look for look in self.looks if look > seeds]
             if later and self._is_open(own, seeds):
                 longer = self._with_counts(ledger, plan, following.seed_counts | {leader: later[0]})
-                new_runs = sum(ledger.get(name) is None for name in longer.runs)
-                if len(longer.runs) <= self.budget and new_runs <= moment.runs_left:
+                new_runs = sum(not ledger.are_settled([name]) for name in longer.evidence_runs)
+                # An earlier winner's runs were paid for by an earlier confirmation.
+                paid = sum(
+                    plan.earlier_winners.get(trial, 0)
+                    for trial in plan.compared
+                    if trial not in plan.finalists
+                )
+                if len(longer.runs) - paid <= self.budget and new_runs <= moment.runs_left:
                     following = longer
         return replace(plan, concluded=True) if following is plan else following
+
+    def _last_whole_look(self, ledger: Ledger, plan: ConfirmationPlan) -> ConfirmationPlan:
+        """With the time up in the middle of a look, the one before it stands."""
+        counts = {}
+        for leader, seeds in plan.seed_counts.items():
+            for look in (look for look in self.looks if look <= seeds):
+                if ledger.are_settled(
+                    self._with_counts(ledger, plan, {leader: look}).evidence_runs
+                ):
+                    counts[leader] = look
+        if len(counts) < len(plan.seed_counts):
+            return plan
+        return replace(self._with_counts(ledger, plan, counts), concluded=True)
 
     def _is_open(self, comparisons: Sequence[Comparison], seeds: int) -> bool:
         """Whether more seeds could still show a gain on an objective that has no verdict."""

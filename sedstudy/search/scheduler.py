@@ -5,7 +5,7 @@ benchmarks exactly as real ones do in a launch.
 """
 
 from sedstudy.config.space import Space
-from sedstudy.config.space_file import StudySpec
+from sedstudy.config.space_file import Ablate, StudySpec
 from sedstudy.search.ablating import Ablation
 from sedstudy.search.confirming import Confirmation
 from sedstudy.search.phase import Decision, Moment, Phase
@@ -29,6 +29,12 @@ class Scheduler:
             self.phases.append(Confirmation(confirm, spec.objectives, folds, own_seeds))
         if spec.ablate:
             self.phases.append(Ablation(spec.ablate, spec.objectives, space.axes))
+
+    def only_ablate(self, ablate: Ablate) -> None:
+        """Replaces all phases with this one ablation, which no time limit bounds."""
+        budget = self.spec.budget.model_copy(update={"within": None})
+        self.spec = self.spec.model_copy(update={"budget": budget})
+        self.phases = [Ablation(ablate, self.spec.objectives, self.search.space.axes)]
 
     def decide(self, moment: Moment) -> Decision | None:
         """Says what to do next, or None if nothing can start before a running run ends."""

@@ -106,6 +106,8 @@ def two_level_design(factors: int, most_runs: int) -> list[Sequence[bool]]:
     It is the largest such design within `most_runs`, repeated as often as it fits. It is empty
     if there is none, which takes twice as many runs as factors.
     """
+    if most_runs < 2:
+        return []
     bits = min(most_runs.bit_length() - 1, factors)
     # Columns that multiply an odd number of basic factors make a design of resolution IV.
     odd = [mask for mask in range(2**bits) if mask.bit_count() % 2]

@@ -54,6 +54,10 @@ class ConfirmationPlan:
     """If sequential, the leaders, each with how many of `seeds` it gets."""
     all_leaders: list[int] = field(default_factory=list)
     """Every trial that has been a leader in this study, in order."""
+    earlier_winners: dict[int, int] = field(default_factory=dict)
+    """Leaders that won before the search was extended, with their seeds. They stay compared."""
+    are_named: bool = False
+    """Whether the user chose the finalists."""
     concluded: bool = True
     """False while the results of its runs may still ask for more."""
     outdated: bool = False
@@ -78,13 +82,18 @@ class ConfirmationPlan:
 
     @property
     def runs(self) -> list[RunName]:
-        """Every run that it asks for: the race, and then the others seed by seed."""
+        """Every run that it asks for."""
+        return [*self.race_runs, *self.evidence_runs]
+
+    @property
+    def evidence_runs(self) -> list[RunName]:
+        """The runs that the comparisons rest on, seed by seed."""
         by_trial = [
             [RunName(trial, seed, "confirmation") for seed in self.seeds_of(trial)]
             for trial in (self.baseline, *self.compared)
         ]
         by_seed = itertools.chain.from_iterable(itertools.zip_longest(*by_trial))
-        return [*self.race_runs, *filter(None, by_seed)]
+        return list(filter(None, by_seed))
 
 
 @dataclass(frozen=True)
@@ -183,7 +192,7 @@ class Ledger:
         plan = self.confirmation
         if plan is None or not self.confirmation_is_current:
             return False
-        return plan.concluded and self.are_settled(plan.runs)
+        return plan.concluded and self.are_settled(plan.evidence_runs)
 
     @property
     def distinct_trials(self) -> list[RunRecord]:

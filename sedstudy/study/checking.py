@@ -11,7 +11,7 @@ import torch
 from sedstudy.config.space import MAX_CELLS, Space
 from sedstudy.config.space_file import SpaceFile
 from sedstudy.data.band import refuse_events_above
-from sedstudy.data.dataset import Finding
+from sedstudy.data.dataset import Finding, fold_name
 from sedstudy.data.loading import StoredChoice, check_votes
 from sedstudy.data.summary import summarise
 from sedstudy.errors import InputError, count, some_of, suggestion
@@ -30,7 +30,7 @@ from sedstudy.study.estimating import estimate
 from sedstudy.study.planning import Plan, join_data, space_of
 from sedstudy.study.power import power_of
 from sedstudy.training.catalogue import CATALOGUE, catalogue_for, situation_of
-from sedstudy.training.command import COMMAND, unknown_placeholders
+from sedstudy.training.command import COMMAND, GIVEN, parameters_of, unknown_placeholders
 from sedstudy.training.contracts import check_contract
 from sedstudy.training.own_trainer import TRAINER, training_clips
 from sedstudy.training.trainer_contract import check_trainer, made_up_clips
@@ -84,6 +84,9 @@ def _check_own_trainer(plan: Plan) -> None:
         if not settings["trainer.command"]:
             message = "trainer.type command needs trainer.command, a list of arguments."
             raise plan.file.document.error(keys, message)
+        for name in parameters_of(settings).keys() & GIVEN:
+            message = f"sedstudy fills in {{{name}}} itself. Give trainer.{name} another name."
+            raise plan.file.document.error(("parameters", f"trainer.{name}"), message)
         if unknown := unknown_placeholders(settings):
             message = (
                 f"nothing fills in {{{unknown[0]}}}. Add trainer.{unknown[0]} to 'parameters'."
@@ -226,33 +229,34 @@ def _check_annotators(plan: Plan) -> None:
 
 def _check_scored_classes(plan: Plan) -> None:
     dataset = plan.dataset
-    present = {
-        dataset.classes[label] for clip in dataset.parts["validation"] for label in clip.tags
-    }
-    for option in ("eval.psds_classes", "eval.ranking_classes"):
+    parts = {"validation": dataset.parts["validation"], "test": dataset.parts["test"]}
+    parts |= {fold_name(at): own["validation"] for at, own in enumerate(dataset.other_folds, 1)}
+    for option, part in itertools.product(("eval.psds_classes", "eval.ranking_classes"), parts):
         names = plan.space.baseline.settings[option]
-        if names and not present.intersection(names):
+        present = {dataset.classes[label] for clip in parts[part] for label in clip.tags}
+        if names and present and not present.intersection(names):
             raise InputError(
-                f"{option} names no class that has validation events. "
+                f"{option} names no class that has events in {part}. "
                 f"{suggestion(names[0], sorted(present))}"
             )
-        if absent := [name for name in names if name not in present]:
-            plan.notes.append(
-                f"{option} names classes without validation events: {some_of(absent)}."
-            )
+        if present and (absent := [name for name in names if name not in present]):
+            plan.notes.append(f"{option} has classes without events in {part}: {some_of(absent)}.")
 
 
 def _check_cross_validation(plan: Plan) -> None:
-    if len({clip.digest for clip in plan.dataset.parts["validation"]}) > 1:
+    if plan.dataset.fewest_validation_recordings > 1:
         return
+    where = (
+        "chosen on some validation recordings and scored on the others, but "
+        f"{plan.dataset.origin} has only one{' in a fold' if plan.dataset.other_folds else ''}. "
+        "Cut it into parts"
+    )
     for kind in plan.values_of(POST.key):
         settings = plan.space.catalogue.complete(plan.space.fixed | {POST.key: kind})
         if len(POST.build(settings, 0.1).choices()) > 1:
-            raise InputError(
-                f"post.type {kind} is chosen on some validation recordings and scored on the "
-                f"others, but {plan.dataset.origin} has only one. Cut it into parts, or use "
-                "post.type median."
-            )
+            raise InputError(f"post.type {kind} is {where}, or use post.type median.")
+    if settings["eval.thresholds"] == "tuned" and settings["eval.cross_validate_thresholds"]:
+        raise InputError(f"Tuned thresholds are {where}, or set eval.thresholds to 0.5.")
 
 
 def _note_long_weak_clips(plan: Plan) -> None:

@@ -5,12 +5,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sedstudy import __version__
 from sedstudy.analysis.status import status_of
 from sedstudy.analysis.study import Study
 from sedstudy.cache import cache_root
-from sedstudy.config.space_file import SpaceFile, shipped_spaces
+from sedstudy.config.space_file import Ablate, SpaceFile, shipped_spaces
 from sedstudy.data import demo
 from sedstudy.errors import InputError, Unfinished, count
 from sedstudy.execution import cluster
@@ -28,7 +29,7 @@ from sedstudy.study import identity, plugin_versions
 from sedstudy.study.automatic import resolved
 from sedstudy.study.checking import check_budget, local_machine, local_share, make_plan
 from sedstudy.study.growing import carry_over, growth
-from sedstudy.study.planning import Plan, space_of
+from sedstudy.study.planning import Plan, data_path, space_of
 from sedstudy.study.reusing import EarlierRuns
 from sedstudy.study.space_files import stored_space
 from sedstudy.training.trial_data import TrialData
@@ -46,6 +47,8 @@ class Request:
     """The user's word that edits of the plug-ins change no result."""
     reuse: Sequence[str | Path] = ()
     """Other studies, whose runs are taken where they are the same."""
+    only_ablate: Ablate | None = None
+    """An ablation to run in place of the space file's phases."""
 
 
 def run_study(folder: StudyFolder, file: SpaceFile, request: Request, progress: Progress) -> None:
@@ -67,6 +70,8 @@ def run_study(folder: StudyFolder, file: SpaceFile, request: Request, progress: 
         )
         folds = plan.dataset.fold_count
         scheduler = Scheduler(plan.space, plan.spec, manifest.data_fingerprint, folds)
+        if request.only_ablate:
+            scheduler.only_ablate(request.only_ablate)
         digests = plugin_versions.plugin_digests(plan.plugins)
         launch = Launch(identity.now(), identity.versions(), digests)
         launch.preparing_seconds = time.monotonic() - started
@@ -94,11 +99,15 @@ def check_outcome(study: Study) -> None:
         raise Unfinished("The time ran out before any trial ended. Give a longer --within.")
     if not study.front_numbers:
         raise _failed("No trial is complete", failed[-1])
-    needed = [run for run in failed if run.purpose != "search" and not run.is_settled]
-    if needed and needed[-1].purpose == "ablation":
-        raise _failed("The ablation is incomplete", needed[-1])
-    if needed and study.manifest.confirm:
-        raise _failed("The confirmation is incomplete", needed[-1])
+    manifest = study.manifest
+    mendable = {run.purpose: run for run in failed if not run.is_settled}
+    if manifest.confirm and not study.is_confirmed:
+        if "confirmation" in mendable:
+            raise _failed("The confirmation is incomplete", mendable["confirmation"])
+        raise Unfinished("The time ran out before the confirmation ended. Give a longer --within.")
+    ablated = manifest.ablate and (manifest.ablate.trial or study.recommended)
+    if "ablation" in mendable and mendable["ablation"].trial == ablated:
+        raise _failed("The ablation is incomplete", mendable["ablation"])
 
 
 def _failed(problem: str, run: RunRecord) -> Unfinished:
@@ -121,9 +130,11 @@ def _plan(
     else:
         manifest, ledger = folder.load()
         if file.spec.auto or _began_with_an_earlier_copy(manifest, file):
-            progress.note(f"The study goes on with {file.path.name} as it was when it began.")
-            own_data = {"data": file.spec.data} if file.spec.data == demo.NAME else {}
-            file = stored_space(manifest, ledger, own_data | dict(file.overrides))
+            progress.note(
+                f"The study keeps the settings and axes that {file.path.name} gave it at first. "
+                "To change them, edit and launch its report/space.yaml."
+            )
+            file = stored_space(manifest, ledger, _still_applying(file, data))
     space = space_of(file, manifest.space if manifest else None)
     stored = identity.stored_choice(folder, manifest) if manifest else None
     plan = make_plan(file, space, data, progress, stored)
@@ -137,6 +148,16 @@ def _began_with_an_earlier_copy(manifest: Manifest, file: SpaceFile) -> bool:
     """A shipped space may change with a release, and the same line must still resume its study."""
     is_shipped = file.path in shipped_spaces().values() and file.path.stem == manifest.name
     return is_shipped and manifest.versions["sedstudy"] != __version__
+
+
+def _still_applying(file: SpaceFile, data: str | Path | None) -> dict[str, Any]:
+    """What a space file still decides when a study goes on with its stored definition."""
+    keys: dict[str, Any] = {}
+    if file.spec.auto:
+        keys = file.spec.model_dump(include={"budget", "confirm", "ablate", "resources"})
+    is_demo = data is None and file.spec.data == demo.NAME
+    keys["data"] = demo.NAME if is_demo else str(data_path(file, data).absolute())
+    return {key: keys[key] for key in keys if key not in file.overrides} | dict(file.overrides)
 
 
 def _check_named_trials(plan: Plan, existing: int) -> None:

@@ -45,7 +45,7 @@ def choose_for(dataset: Dataset) -> Choices:
         choices.parameters["train.batch_weak"] = 9
     elif not dataset.parts["weak"]:
         choices.parameters["train.batch_strong"] = 8
-    if len({clip.digest for clip in dataset.parts["validation"]}) > 1:
+    if dataset.fewest_validation_recordings > 1:
         choices.parameters["post.type"] = "tuned"
         choices.reasons.append("Each class's filter and threshold are chosen by cross-validation.")
     return choices
@@ -54,8 +54,8 @@ def choose_for(dataset: Dataset) -> Choices:
 def _choose_band(choices: Choices, dataset: Dataset, clips: list[Clip]) -> int:
     training = [clip for role in ("strong", "crowd", "weak") for clip in dataset.parts[role]]
     recorded = int(np.median([clip.sample_rate for clip in training]))
-    lows = list(dataset.lowest_hz.values())
-    highs = list(lows)
+    lows = []
+    highs = []
     for spectrum in class_spectra(clips).values():
         if spectrum.excess.any():
             shares = spectrum.excess.cumsum() / spectrum.excess.sum()

@@ -122,6 +122,8 @@ def _describe(plan: Plan) -> SingleRun:
 
 def _differences(stored: SingleRun, given: SingleRun) -> list[str]:
     changed = [name for name, value in stored.settings.items() if given.settings.get(name) != value]
+    added = given.settings.keys() - stored.settings.keys()
+    changed += sorted(name for name in added if name.startswith("trainer."))
     for name in ("classes", "objectives", "data_fingerprint"):
         if getattr(stored, name) != getattr(given, name):
             changed.append(name)

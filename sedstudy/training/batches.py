@@ -161,7 +161,7 @@ class Batches:
         rolls = self.targets.window(clip, start, self.window)
         if clip < self.first_crowd or self.merge:
             merged = rolls.mean(0, keepdims=True)
-            if self.merge == "majority":
+            if self.merge == "majority" and clip >= self.first_crowd:
                 merged = np.where(np.isnan(merged), merged, merged > 0.5)
             return merged, [EXACT]
         names = list(self.clips[clip].annotations)

@@ -12,11 +12,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from sedstudy.data.audio_files import without_audio_suffix
 from sedstudy.data.dataset import Clip
 from sedstudy.data.system_output import read_score_file
+from sedstudy.metrics.events import SECOND, Floats, Ints
 from sedstudy.options import Settings
 from sedstudy.scoring.scorer import RawScores
 from sedstudy.store.outputs import TrainerFacts
@@ -110,6 +112,8 @@ class CommandTrainer:
             return {name: own for name, own in self._numbers.items() if not name.endswith("loss")}
         files = [self.folder / self._latest / name for name in _score_files(clips)]
         read = [read_score_file(file, self.data.dataset.classes) for file in files]
+        for file, clip, (edges, values) in zip(files, clips, read, strict=True):
+            _check_scores(file, clip, edges, values)
         raw = raw_scores([edges for edges, _ in read], [values for _, values in read])
         self.frame_seconds = usual_frame_seconds(raw)
         return raw
@@ -154,7 +158,7 @@ class CommandTrainer:
             {
                 "name": clip.name,
                 "path": str(clip.path),
-                "duration": clip.duration / 1e9,
+                "duration": clip.duration / SECOND,
                 "scores": file,
             }
             for clip, file in zip(clips, _score_files(clips), strict=True)
@@ -236,6 +240,21 @@ def _score_files(clips: Sequence[Clip]) -> Iterator[str]:
         name = f"{stem}.{index}.tsv" if stem in taken else f"{stem}.tsv"
         taken.add(stem)
         yield name
+
+
+def _check_scores(file: Path, clip: Clip, edges: Ints, values: Floats) -> None:
+    if values.min() < 0 or values.max() > 1:
+        raise ScriptFailed(f"{file} has scores outside 0 to 1. Apply a sigmoid to logits.")
+    slack = 2 * int(np.diff(edges).max())
+    if (
+        edges[0] > slack
+        or edges[-1] < clip.duration - slack
+        or slack > 4 * max(clip.duration, SECOND)
+    ):
+        raise ScriptFailed(
+            f"{file} goes from {edges[0] / SECOND:g} to {edges[-1] / SECOND:g} s, "
+            f"and its clip lasts {clip.duration / SECOND:g} s."
+        )
 
 
 def _numbers_in(path: Path) -> dict[str, float]:

@@ -118,7 +118,7 @@ def test_an_ablation_mixes_no_change_up_with_another_or_with_a_pair(factors):
     assert signs.shape == (32, factors) and not signs.sum(0).any()
     assert (signs.T @ signs == 32 * np.eye(factors)).all()
     assert not np.einsum("ra,rb,rc->abc", signs, signs, signs).any()
-    assert two_level_design(17, 32) == []
+    assert two_level_design(17, 32) == two_level_design(2, 0) == []
 
 
 AXES = [Axis(name, ["off", "on"]) for name in "abcd"]

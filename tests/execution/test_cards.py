@@ -51,7 +51,7 @@ RATES = {"optimizer.lr": {"min": 0.001, "max": 0.1}}
 def launch(space, corpus, address, environment, *more):
     line = [sys.executable, "-m", "sedstudy", "launch", "--space", space, "--data", corpus]
     line += ["--out", space.parent / "study", "--address", address, *more]
-    return subprocess.run(line, env=environment, capture_output=True, text=True, timeout=240)
+    return subprocess.run(line, env=environment, capture_output=True, text=True, timeout=120)
 
 
 def test_cards_that_torch_cannot_use_are_refused_unless_none_is_wanted(corpus, tmp_path):

@@ -118,3 +118,21 @@ def test_a_detection_in_an_unknown_stretch_is_no_false_alarm():
     truth = pd.DataFrame(rows, columns=["filename", "onset", "offset", "event_label"])
     result = api.evaluate(truth, {"a.wav": 10}, detections=truth.assign(event_label="owl"))
     assert result.metrics["event_f1"] == result.metrics["segment_f1"] == 1
+
+
+def test_logits_rank_as_their_probabilities_do_beside_a_segment_without_frames():
+    truth = pd.DataFrame(
+        [("a.wav", 1, 2, "owl")], columns=["filename", "onset", "offset", "event_label"]
+    )
+    logits = np.where(np.arange(10) == 1, -1.0, -5.0)[:, None]
+    result = api.evaluate(
+        truth, {"a.wav": 10.005}, {"a.wav": logits}, classes=["owl"], frame_seconds=1
+    )
+    assert [result.metrics[name] for name in ("map", "auc", "mpauc")] == [1, 1, 1]
+
+
+def test_what_is_unknown_at_a_clips_end_is_so_in_its_padding():
+    columns = ["filename", "onset", "offset", "event_label"]
+    truth = pd.DataFrame([("a.wav", 1, 2, "owl"), ("a.wav", 3, 4, "UNK")], columns=columns)
+    found = pd.DataFrame([("a.wav", 1, 2, "owl"), ("a.wav", 3, 10, "owl")], columns=columns)
+    assert api.evaluate(truth, {"a.wav": 4}, detections=found).metrics["event_f1"] == 1

@@ -4,11 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from studies import launch_scripted, write_space
+from studies import launch_scripted, run_without_ray, write_space
 
 from sedstudy import api
 from sedstudy.errors import InputError
 from sedstudy.store.runs import Failure
+from sedstudy.study import launching
 
 AXES = {
     "pooling.type": {"values": ["mean", "max"]},
@@ -150,3 +151,45 @@ def test_finalists_by_hand_and_comparing_them(tmp_path, corpus, command):
     assert row["difference"] == pytest.approx(means[1] - means[3])
     with pytest.raises(InputError, match="no trial 30"):
         launch(tmp_path, corpus, scores(max_pooling_helps), confirm={"trials": [30]})
+
+
+def test_a_winner_stays_when_the_search_is_extended_and_lucky_trials_come(tmp_path, corpus):
+    def gain(job):
+        is_lucky = job.run.trial > 2 and job.run.purpose != "confirmation"
+        return 0.3 if is_lucky else 0.1 * (job.run.trial == 1)
+
+    for trials in (3, 8):
+        study = launch(tmp_path, corpus, scores(gain), budget={"trials": trials})
+        assert study.recommended == 1
+    assert 1 not in study.ledger.confirmation.finalists
+
+
+def test_a_finalist_that_crashes_in_the_race_drops_out(tmp_path, corpus):
+    crashed = []
+
+    def score(job, epoch):
+        if job.run.purpose == "race" and not crashed:
+            crashed.append(job.run.trial)
+            return Failure("crashed", "No such layer.")
+        return scores(max_pooling_helps)(job, epoch)
+
+    study = launch(tmp_path, corpus, score)
+    assert study.state == "finished" and study.recommended not in (0, *crashed)
+
+
+def test_named_finalists_are_not_kept_for_the_top_ones(tmp_path, corpus):
+    score = scores(lambda job: job.run.trial / 20)
+    launch(tmp_path, corpus, score, confirm={"trials": [1, 2], "seeds": 2})
+    study = launch(tmp_path, corpus, score, confirm={"top": 2, "seeds": 2})
+    assert sorted(study.ledger.confirmation.finalists) == [6, 7]
+
+
+def test_the_ablate_command_runs_only_its_ablation_and_stores_no_request(own_study, monkeypatch):
+    monkeypatch.setattr(launching, "run_on_ray", run_without_ray)
+    before = api.load_study(own_study)
+    result = api.ablate(own_study, 1, runs=8)
+    after = api.load_study(own_study)
+    assert len(after.ledger.reruns) - len(before.ledger.reruns) == result["runs"] == 8
+    assert result["effects"] and after.manifest.ablate is None and after.state == "finished"
+    with pytest.raises(InputError, match="not the baseline"):
+        api.ablate(own_study, 0)

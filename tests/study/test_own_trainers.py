@@ -124,3 +124,5 @@ def test_a_script_with_only_numbers_and_each_way_of_failing(tmp_path, corpus):
 def test_a_placeholder_that_nothing_fills_is_refused(lab, corpus):
     with pytest.raises(InputError, match=r"nothing fills in \{depth\}"):
         api.check(lab / "script.yaml", corpus, {"trainer.command": ["python", "{depth}"]})
+    with pytest.raises(InputError, match=r"fills in \{seed\} itself"):
+        api.check(lab / "script.yaml", corpus, {"trainer.seed": 7})

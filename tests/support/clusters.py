@@ -21,12 +21,12 @@ def free_port():
 
 
 @contextlib.contextmanager
-def head(folder, *options, **variables):
+def head(folder, *options, port=None, **variables):
     """Yields the head's address, and the environment that a launch needs to join it."""
     token = folder / "token"
     token.write_text("a-token-for-this-test")
     environment = os.environ | {"RAY_AUTH_TOKEN_PATH": str(token)} | variables
-    port = free_port()
+    port = port or free_port()
     scratch = tempfile.mkdtemp(dir="/tmp")
     fixed = [f"--port={port}", "--node-ip-address=127.0.0.1", "--include-dashboard=false"]
     fixed += [f"--temp-dir={scratch}", f"--object-store-memory={100 << 20}"]
@@ -50,6 +50,7 @@ def head(folder, *options, **variables):
 def autoscaling_head(folder):
     """A head without CPUs, whose autoscaler adds nodes on this same machine."""
     worker = {"resources": {"CPU": 1, "object_store_memory": 100 << 20}, "node_config": {}}
+    port = free_port()
     config = {
         "cluster_name": "test",
         "max_workers": 1,
@@ -59,6 +60,7 @@ def autoscaling_head(folder):
             "disable_node_updaters": True,
             "disable_launch_config_check": True,
             "launch_multiple": True,
+            "gcs_address": f"127.0.0.1:{port}",
             "head_node_id": FAKE_HEAD,
         },
         "available_node_types": {
@@ -82,5 +84,9 @@ def autoscaling_head(folder):
         "AUTOSCALER_UPDATE_INTERVAL_S": "1",
     }
     return head(
-        folder, "--num-cpus=0", f"--autoscaling-config={folder / 'cluster.json'}", **variables
+        folder,
+        "--num-cpus=0",
+        f"--autoscaling-config={folder / 'cluster.json'}",
+        port=port,
+        **variables,
     )

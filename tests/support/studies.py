@@ -1,5 +1,6 @@
 """Small studies for tests."""
 
+import functools
 import json
 from unittest import mock
 
@@ -90,19 +91,20 @@ def drive(coordinator, run, parallel=2, stop_after=None):
     return False
 
 
+def run_without_ray(coordinator, plan, trial_data, address, progress, parallel=2):
+    def run(job):
+        try:
+            yield from run_trial(job.settings, trial_data, job.writer, list(job.rungs.values()))
+        except Exception as error:
+            yield Failure("diverged" if isinstance(error, Diverged) else "crashed", str(error))
+
+    drive(coordinator, run, parallel)
+
+
 def launch_here(space, data, out, overrides=(), report=True, parallel=2, **more):
     """`launch` with real training, and `drive` in place of Ray."""
-
-    def run_without_ray(coordinator, plan, trial_data, address, progress):
-        def run(job):
-            try:
-                yield from run_trial(job.settings, trial_data, job.writer, list(job.rungs.values()))
-            except Exception as error:
-                yield Failure("diverged" if isinstance(error, Diverged) else "crashed", str(error))
-
-        drive(coordinator, run, parallel)
-
-    return _launch_with(run_without_ray, space, data, out, overrides, report, **more)
+    runner = functools.partial(run_without_ray, parallel=parallel)
+    return _launch_with(runner, space, data, out, overrides, report, **more)
 
 
 def made_up_result(metrics):
