@@ -25,6 +25,10 @@ TAIL = 0.025
 """The chance of missing the truth on one side, for a lone 95% interval."""
 LEAST_RECORDING_SHARE = 0.25
 """Of the bootstrap's variance. The share that is taken off as the seeds' is itself uncertain."""
+RECORDINGS_PER_DEGREE = 4
+"""A few recordings hold most of a difference, so the bootstrap's variance is less sure than that
+of as many normal values. On real runs it varies like that of a quarter as many."""
+FEWEST_DEGREES = 3
 ROUNDING = 1e-9
 SETTLING_SHARE = 0.75
 """A half-width of this share of the difference would usually settle it."""
@@ -159,7 +163,8 @@ def _recordings_margin(contrast: Contrast, values: Floats, recordings: int, tail
     of_single_runs = float(contrast.noise(values).variances[1:].mean())
     variance = max(resampled - of_single_runs, LEAST_RECORDING_SHARE * resampled)
     unbiased = variance * recordings / (recordings - 1)
-    return critical_t(recordings - 1, tail) * math.sqrt(unbiased)
+    degrees = max((recordings - 1) / RECORDINGS_PER_DEGREE, min(recordings - 1, FEWEST_DEGREES))
+    return critical_t(degrees, tail) * math.sqrt(unbiased)
 
 
 def _verdict(low: float, high: float, metric: str) -> str:
