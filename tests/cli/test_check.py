@@ -211,7 +211,7 @@ def test_classes_select_and_rename(check, own_corpus):
             "List this source under 'crowd'",
         ),
         ("validation: {audio: validation, labels: validation.tsv}", "", "'validation' is missing"),
-        ("test:", "split: {validation: 0.2}\ntest:", "both a source and a share"),
+        ("test:", "split: {validation: 0.2}\ntest:", "both a source and a split"),
     ],
 )
 def test_a_mistake_in_the_dataset_file(check, own_corpus, old, new, message):

@@ -69,7 +69,7 @@ class Lottery(postprocessing.PostProcessor):
         return np.random.default_rng(choice["seed"]).random(scores.shape, dtype=np.float32)
 
 
-def scorer_and_scores(post, noise, group=""):
+def scorer_and_scores(post, noise, group="", objectives=("psds1",)):
     clips = [
         Clip(
             str(index),
@@ -92,6 +92,7 @@ def scorer_and_scores(post, noise, group=""):
         CATALOGUE.complete(post),
         frames,
         0.064,
+        objectives,
     )
     return scorer, RawScores(FrameScores(frames, values[None]), np.ones((1, 600), dtype=np.float32))
 
@@ -99,7 +100,7 @@ def scorer_and_scores(post, noise, group=""):
 def test_the_reported_score_is_not_flattered_by_the_choice(monkeypatch):
     monkeypatch.setitem(postprocessing.POST.built_in, "lottery", Lottery)
     scorer, raw = scorer_and_scores({"post.type": "lottery"}, 0)
-    reported = scorer.choosing(raw, ["psds1"])
+    reported = scorer.choosing(raw)
     assert (
         reported.evaluation.metrics["psds1"]
         < 0.8 * scorer.with_frozen(raw, reported.decoding).evaluation.metrics["psds1"]
@@ -110,12 +111,13 @@ def test_with_one_validation_group_the_folds_are_of_recordings(monkeypatch):
     monkeypatch.setitem(postprocessing.POST.built_in, "lottery", Lottery)
     scored = [scorer_and_scores({"post.type": "lottery"}, 0, group) for group in ("", "one site")]
     np.testing.assert_array_equal(
-        *(scorer.choosing(raw, ["psds1"]).scores.values for scorer, raw in scored)
+        *(scorer.choosing(raw).scores.values for scorer, raw in scored)
     )
 
 
 @pytest.mark.parametrize("objectives", [["psds1", "psds2"], ["event_f1"]])
 def test_tuned_post_processing_mends_a_dropout_in_every_event(objectives):
-    scorer, raw = scorer_and_scores({"post.type": "tuned", "eval.thresholds": "tuned"}, 0.85)
-    metrics = scorer.choosing(raw, objectives).evaluation.metrics
+    tuned = {"post.type": "tuned", "eval.thresholds": "tuned"}
+    scorer, raw = scorer_and_scores(tuned, 0.85, objectives=objectives)
+    metrics = scorer.choosing(raw).evaluation.metrics
     assert (metrics["event_f1"], metrics["psds1"]) == (1, 1)

@@ -125,7 +125,7 @@ def test_labels_that_differ_in_case_are_one_class():
 
 
 def test_a_difference_that_no_rule_explains_is_a_fault(monkeypatch):
-    monkeypatch.setattr(counting, "COLLAR", SECOND // 2)
+    monkeypatch.setattr(detection, "_collars", lambda _: counting.Collars(onset=SECOND // 2))
     result = score([BELL, HORN], [("x.wav", 2.4, 4, "bell")], official=True)
     assert opinion(result, "event_f1")["status"] == "fault"
 

@@ -11,13 +11,14 @@ from sedstudy.models.detector import Detector
 )
 def test_outputs_and_gradients_match_the_plain_recipe(bf16, output_tolerance, gradient_tolerance):
     torch.manual_seed(0)
-    fast, plain = Detector({"model.dropout": 0}, Sizes(10, 128)), PlainCrnn(dropout=0)
+    fast = Detector({"model.dropout": 0, "input.scaling": "dcase"}, Sizes(10, 128))
+    plain = PlainCrnn(dropout=0)
     for ours, theirs in zip(fast.parameters(), plain.parameters(), strict=True):
         theirs.data.copy_(ours)
     decibels, targets = torch.randn(4, 64, 128) * 15, torch.rand(4, 16, 10).round()
     results = []
     for model, (frames, tags) in (
-        (fast, fast(decibels, bf16=bf16)[1:]),
+        (fast, fast(decibels, bf16=bf16)[1:3]),
         (plain, plain(10 ** (decibels / 20))),
     ):
         loss = torch.nn.functional.binary_cross_entropy(frames, targets) + tags.square().mean()

@@ -57,8 +57,12 @@ def assert_tables(study, stored):
     )
     derived = ("verdict", "seeds_needed")
     rows = [{key: row[key] for key in row if key not in derived} for row in stored["comparisons"]]
-    for row in rows:
-        if row["low"] is not None:
+    for row, margin in zip(rows, over_seeds.high - over_seeds.difference, strict=True):
+        if row["low"] == row["high"] == 0:
+            # It also gave runs that tie an interval of no width.
+            assert margin > 0
+            row["low"], row["high"] = -margin, margin
+        elif row["low"] is not None:
             row["low"], row["high"] = np.clip([row["low"], row["high"]], -1, 1)
     assert_table(over_seeds, rows)
 
@@ -94,7 +98,7 @@ def test_its_model_and_a_new_export_predict_as_they_did(lab, name):
 
 
 def test_it_is_reported_and_tested(lab):
-    assert "On the test split" in api.report(lab / "finished", Quiet()).read_text()
+    assert ">Test split<" in api.report(lab / "finished", Quiet()).read_text()
     assert api.test(lab / "finished", lab / "corpus", Quiet())["uses"] == 1
     assert len(api.test(lab / "repeated", lab / "corpus", Quiet())["runs"]) == 6
 

@@ -24,7 +24,7 @@ def test_a_stored_study_opens_whole(stored):
     study = api.load_study(folder / "study")
     for table in ("trials", "confirmation", "test"):
         assert getattr(study, table).segment_f1_micro.tolist() == pytest.approx(expected[table])
-    assert "On the test split" in api.report(folder / "study").read_text()
+    assert ">Test split<" in api.report(folder / "study").read_text()
 
 
 def test_a_stored_model_and_a_new_export_predict_as_they_did(stored):
