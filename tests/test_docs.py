@@ -15,11 +15,15 @@ def test_the_option_reference_is_current():
     )["page"]()
 
 
+def prose_of(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+
+
 def test_every_link_leads_to_a_file():
     links = [
         page.parent / link
         for page in PAGES
-        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+        for link in re.findall(r"\]\((?!http)([^)#]+)", prose_of(page))
     ]
     assert links and [link for link in links if not link.exists()] == []
 

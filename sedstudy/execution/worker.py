@@ -16,7 +16,9 @@ from typing import Any
 
 import torch
 from ray import tune
-from setproctitle import setproctitle
+
+# The public `setproctitle` package does nothing once Ray has set a title with its own copy.
+from ray._raylet import setproctitle  # type: ignore[attr-defined]
 
 from sedstudy.execution.resources import Share
 from sedstudy.options import allow_imports_from

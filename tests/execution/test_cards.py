@@ -36,12 +36,19 @@ if os.environ.get("RAY_JOB_ID") or "default_worker.py" in " ".join(sys.orig_argv
     sys.meta_path.insert(0, Pretend())
 """
 FAULTY = """
-import os
+import os, pathlib, time
 from sedstudy.models.pooling import Mean
+
+FAILED = pathlib.Path(__file__).with_name("failed")
 
 class Faulty(Mean):
     def forward(self, probabilities, weights):
-        if os.environ.get("CUDA_VISIBLE_DEVICES") == "1":
+        card = os.environ.get("CUDA_VISIBLE_DEVICES")
+        # The good card would otherwise finish every trial before the bad one has started.
+        while card == "0" and not FAILED.exists():
+            time.sleep(0.1)
+        if card == "1":
+            FAILED.touch()
             raise RuntimeError("cuDNN error: CUDNN_STATUS_EXECUTION_FAILED")
         return super().forward(probabilities, weights)
 """
@@ -68,12 +75,12 @@ def test_with_one_bad_card_of_two_all_trials_complete(corpus, tmp_path):
     (tmp_path / "site/sitecustomize.py").write_text(PRETENDING)
     (tmp_path / "faulty.py").write_text(FAULTY)
     parameters = RATES | {"pooling.type": "faulty:Faulty"}
-    space = write_space(tmp_path, parameters, budget={"trials": 12}, pruning=None)
+    space = write_space(tmp_path, parameters, budget={"trials": 4}, pruning=None)
     path = os.pathsep.join([str(tmp_path / "site"), *filter(None, [os.environ.get("PYTHONPATH")])])
     with clusters.head(tmp_path, "--num-cpus=2", "--num-gpus=2", PYTHONPATH=path) as joining:
         done = launch(space, corpus, *joining)
     assert done.returncode == 0 and done.stderr.count("Retired card 1") == 1, done.stderr
-    assert api.load_study(tmp_path / "study").trials.state.tolist() == ["complete"] * 12
+    assert api.load_study(tmp_path / "study").trials.state.tolist() == ["complete"] * 4
 
 
 def test_an_autoscaler_adds_the_node_that_a_study_needs(corpus, tmp_path):

@@ -110,9 +110,7 @@ def test_the_reported_score_is_not_flattered_by_the_choice(monkeypatch):
 def test_with_one_validation_group_the_folds_are_of_recordings(monkeypatch):
     monkeypatch.setitem(postprocessing.POST.built_in, "lottery", Lottery)
     scored = [scorer_and_scores({"post.type": "lottery"}, 0, group) for group in ("", "one site")]
-    np.testing.assert_array_equal(
-        *(scorer.choosing(raw).scores.values for scorer, raw in scored)
-    )
+    np.testing.assert_array_equal(*(scorer.choosing(raw).scores.values for scorer, raw in scored))
 
 
 @pytest.mark.parametrize("objectives", [["psds1", "psds2"], ["event_f1"]])

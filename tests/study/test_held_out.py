@@ -70,7 +70,7 @@ def test_test_results_are_current_as_long_as_their_shortlist_is(finished_study, 
     launch_scripted(space, corpus, own_study, lambda *_: 0.0, ["budget.trials=9"])
     extended = api.load_study(own_study).ledger.confirmation
     StudyFolder(own_study).save_confirmation(replace(extended, finalists=plan.finalists[::-1]))
-    assert "On the test split" in headline_of_study() and api.test(own_study)["uses"] == 1
+    assert "on the test split" in headline_of_study() and api.test(own_study)["uses"] == 1
 
     launch_scripted(space, corpus, own_study, lambda *_: 0.0, ["budget.trials=10", "confirm=null"])
     assert "an earlier shortlist" in headline_of_study()

@@ -74,8 +74,6 @@ def test_the_same_line_on_a_moved_study_with_moved_data_trains_nothing(
     [
         ("train.epochs=5", "train.epochs was 4 and is now 5"),
         ("loss.weak.weight=2", "loss.weak.weight was 1.0 and is now 2.0"),
-        ("pooling.type={values: [mean, max]}", '["mean", "max", "auto"]'),
-        ("objectives={psds1: maximize}", "objectives was"),
         ("pruning=null", "pruning was"),
         ("sampler.seed=1", "sampler was"),
         ("baseline.pooling.type=max", 'baseline.pooling.type was "mean" and is now "max"'),

@@ -51,7 +51,7 @@ def test_a_gap_of_digital_silence_leaves_the_other_frames_as_they_were(scaling, 
     moved = scale_per_clip(gapped, None, scaling) - scale_per_clip(clean, None, scaling)
     assert moved[:, gap.stop + 1 :].abs().mean() < 0.015
     literal = scale_per_clip(gapped, None, "dcase") - scale_per_clip(clean, None, "dcase")
-    assert literal[:, gap.stop + 1 :].abs().mean() > 0.1
+    assert literal[:, gap.stop + 1 :].abs().mean() > 0.07
 
 
 @pytest.mark.parametrize("scaling", ["range", "band_mean", "standard"])

@@ -44,7 +44,7 @@ def test_a_tiny_network_learns_the_task(tmp_path, corpus):
             corpus,
             {
                 "train.epochs": 4,
-                "train.steps_per_epoch": 40,
+                "train.steps_per_epoch": 60,
                 "model.activation": "relu",
                 "model.filters": [8, 16],
             },
@@ -189,7 +189,12 @@ def test_an_epoch_ends_with_the_first_source_and_unused_clips_are_not_read(tmp_p
     with_teacher = batches_for(
         tmp_path,
         corpus,
-        {"train.steps_per_epoch": None, "train.batch_unlabeled": 4, "train.batch_weak": 2},
+        {
+            "train.steps_per_epoch": None,
+            "train.repeat_small_sources": False,
+            "train.batch_unlabeled": 4,
+            "train.batch_weak": 2,
+        },
     )
     without = batches_for(tmp_path, corpus, {"loss.consistency.weight": 0, "train.batch_weak": 2})
     first, other = next(with_teacher.epoch(1)), next(without.epoch(1))
@@ -237,7 +242,8 @@ def test_crowd_targets_come_only_from_those_who_heard_the_clip(
 
 
 def test_the_crowd_papers_batches_are_clip_and_annotation_pairs(tmp_path, one_crowd_clip):
-    batch = next(batches_for(tmp_path, one_crowd_clip, {"train.crowd_unit": "annotation"}).epoch(1))
+    as_in_the_paper = {"train.crowd_unit": "annotation", "train.event_share": 0}
+    batch = next(batches_for(tmp_path, one_crowd_clip, as_in_the_paper).epoch(1))
     assert (batch.label_clips.tolist(), sorted(batch.label_annotators.tolist())) == (
         [0, 1, 2],
         [0, 1, 2],
