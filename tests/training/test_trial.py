@@ -228,7 +228,8 @@ def one_crowd_clip(own_corpus):
 def test_crowd_targets_come_only_from_those_who_heard_the_clip(
     tmp_path, one_crowd_clip, kind, expected
 ):
-    batch = next(batches_for(tmp_path, one_crowd_clip, {"crowd.type": kind}).epoch(1))
+    each_clip_once = {"crowd.type": kind, "train.event_share": 0}
+    batch = next(batches_for(tmp_path, one_crowd_clip, each_clip_once).epoch(1))
     assert (
         set(
             zip(
