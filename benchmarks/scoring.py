@@ -105,10 +105,11 @@ def time_further_metrics(truth, frames, values):
     scores = FrameScores(frames, values)
     collars = {"onset_collar": 0.5, "offset_collar": 0.5, "offset_collar_rate": 0.2}
     criteria = {"dtc_threshold": 0.5, "gtc_threshold": 0.5, "alpha_st": 1, "max_efpr": 50}
+    segments = inputs | {"segment_length": 1.0}
     theirs = {
-        "map": lambda: segment_based.average_precision(**inputs)[0]["mean"],
-        "auc": lambda: segment_based.auroc(**inputs)[0]["mean"],
-        "mpauc": lambda: segment_based.auroc(**inputs, max_fpr=0.1)[0]["mean"],
+        "map": lambda: segment_based.average_precision(**segments)[0]["mean"],
+        "auc": lambda: segment_based.auroc(**segments)[0]["mean"],
+        "mpauc": lambda: segment_based.auroc(**segments, max_fpr=0.1)[0]["mean"],
         "psds(dtc=0.5 gtc=0.5 max_rate=50)": lambda: intersection_based.psds(**inputs, **criteria)[
             0
         ],

@@ -75,12 +75,12 @@ def test_with_one_bad_card_of_two_all_trials_complete(corpus, tmp_path):
     (tmp_path / "site/sitecustomize.py").write_text(PRETENDING)
     (tmp_path / "faulty.py").write_text(FAULTY)
     parameters = RATES | {"pooling.type": "faulty:Faulty"}
-    space = write_space(tmp_path, parameters, budget={"trials": 4}, pruning=None)
+    space = write_space(tmp_path, parameters, budget={"trials": 12}, pruning=None)
     path = os.pathsep.join([str(tmp_path / "site"), *filter(None, [os.environ.get("PYTHONPATH")])])
     with clusters.head(tmp_path, "--num-cpus=2", "--num-gpus=2", PYTHONPATH=path) as joining:
         done = launch(space, corpus, *joining)
     assert done.returncode == 0 and done.stderr.count("Retired card 1") == 1, done.stderr
-    assert api.load_study(tmp_path / "study").trials.state.tolist() == ["complete"] * 4
+    assert api.load_study(tmp_path / "study").trials.state.tolist() == ["complete"] * 12
 
 
 def test_an_autoscaler_adds_the_node_that_a_study_needs(corpus, tmp_path):
