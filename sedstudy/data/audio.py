@@ -96,15 +96,14 @@ class Decoder:
         Raises:
             Unreadable: If the file holds no audio, or is damaged before its end.
         """
-        to_floats = av.AudioResampler(format="flt", rate=self.rate)
         waiting = av.AudioFifo()
         for frame in self._frames():
             frame.pts = None
             waiting.write(frame)
             if waiting.samples * frame.layout.nb_channels >= BLOCK_VALUES:
-                yield from map(self._mix, to_floats.resample(waiting.read()))
+                yield self._mix(waiting.read())
         if waiting.samples:
-            yield from map(self._mix, to_floats.resample(waiting.read()))
+            yield self._mix(waiting.read())
         if not self._samples:
             raise Unreadable(self.path, "holds no audio")
 
@@ -124,7 +123,7 @@ class Decoder:
 
     def _mix(self, frame: Any) -> Samples:
         channels = frame.layout.nb_channels
-        block = frame.to_ndarray().reshape(-1, channels)
+        block = _floats_of(frame)
         peak = max(float(block.max()), -float(block.min()))
         if not np.isfinite(peak):
             raise Unreadable(self.path, "holds samples that are not finite")
@@ -149,6 +148,19 @@ class Decoder:
             channels_cancel=self._mean_power < CANCELLED_SHARE * self._unrelated_power,
             is_too_loud=self._peak > FAR_OUTSIDE_FULL_SCALE,
         )
+
+
+def _floats_of(frame: Any) -> Samples:
+    """(sample, channel), with full scale at 1.
+
+    FFmpeg's own converter starts threads for each file, which last until a garbage collection.
+    """
+    values = frame.to_ndarray()
+    values = values.T if frame.format.is_planar else values.reshape(-1, frame.layout.nb_channels)
+    floats: Samples = values.astype(np.float32, order="C")
+    if values.dtype.kind != "f":
+        floats /= 2 ** (frame.format.bits - 1)
+    return floats - 1 if values.dtype.kind == "u" else floats
 
 
 def _promises_more_bytes(path: Path) -> bool:

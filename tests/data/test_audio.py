@@ -1,13 +1,16 @@
 """Audio as recorders and pipes really write it."""
 
+import gc
+
 import av
 import numpy as np
+import psutil
 import pytest
 import soundfile
 from recordings import HEADER, RATE, named, noise
 
 from sedstudy.data import audio
-from sedstudy.data.audio import Unreadable, facts_of, read_stretch
+from sedstudy.data.audio import Unreadable, facts_of, read_stretch, resampled_blocks
 
 
 def encode(path, samples, rate, codec, **options):
@@ -118,3 +121,14 @@ def test_predict_reads_an_m4a_and_names_what_it_passes_over(folder, finished_stu
         True,
         True,
     )
+
+
+@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"])
+def test_decoding_gives_full_scale_floats_and_leaves_no_threads(tmp_path, subtype):
+    path = tmp_path / "a.wav"
+    soundfile.write(path, np.random.default_rng(0).uniform(-1, 1, (800, 2)), 8000, subtype)
+    gc.collect()
+    threads = psutil.Process().num_threads()
+    decoded = [np.concatenate(list(resampled_blocks(path, 8000))) for _ in range(5)]
+    assert psutil.Process().num_threads() <= threads
+    np.testing.assert_allclose(decoded[0], soundfile.read(path)[0].mean(1), atol=1e-6)
