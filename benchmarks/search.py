@@ -1,201 +1,201 @@
-"""Replays pruning rules over recorded, unpruned learning curves, in many orders, through the
-product's own rule.
+"""Replays whole searches on tables of runs, and scores each one's choice on seeds it never saw.
 
-python benchmarks/search.py [--json]        the default rule and its rivals, on the held-out curves
-python benchmarks/search.py --choose        candidate rules, on the curves that the default was
-chosen on
-python benchmarks/search.py --record STUDY TABLE.csv
+    python benchmarks/search.py [--replays N] [--tables simulated|recorded]
+    python benchmarks/search.py --record STUDY TABLE.csv
+
+Ours is the product's own scheduler, from the baseline to the leader that it would confirm. Its
+epochs include the race. The rivals take their best trial. All start at the same random baseline.
 """
 
 import argparse
-import itertools
+import dataclasses
+import functools
 import json
 import multiprocessing
+import tempfile
 from pathlib import Path
 
 import numpy as np
+import optuna
 import pandas as pd
+from search_tables import OBJECTIVES, World, record, recorded
 
-from sedstudy import api
-from sedstudy.config.space_file import Confirm, Pruning
-from sedstudy.search.pareto import best_points, hypervolume
-from sedstudy.search.pruning import rung_epochs, survives
+from sedstudy.config.space_file import load_space_file
+from sedstudy.search.phase import Moment
+from sedstudy.search.scheduler import Scheduler
+from sedstudy.store.ledger import Ledger
+from sedstudy.store.runs import Attempt, RunRecord
+from sedstudy.study.planning import space_of
 
-CURVES = Path(__file__).parent / "curves"
-ORDERS, ORDERS_WHEN_CHOOSING = 500, 200
-WORKERS = (2, 8, 16)
-DEFAULT = Pruning()
+RIVALS_TRIALS = 48
+# The first three have the deviations that were measured on real corpora.
+SIMULATED = {
+    "like the soundscapes": World(0.051, 0.043),
+    "like mosquito": World(0.028, 0.042),
+    "like Seeing Sound": World(0.016, 0.032, shared_by_a_seed=0.044),
+    "large effects": World(0.08, 0.03),
+    "early scores say nothing": World(0.051, 0.043, early_scores_tell=False),
+}
+RECORDED = ("soundscapes", "mosquito")
 
 
-def record(study_folder, table):
-    study = api.load_study(study_folder)
-    study.curves[["trial", "seed", "epoch", *study.objectives]].dropna().round(4).to_csv(
-        table, index=False
+@dataclasses.dataclass(frozen=True)
+class Replay:
+    """One study's table, baseline and seeds."""
+
+    table: object
+    baseline: dict
+    seeds: list
+    """The table's seed for the search, that for the race, and then the unseen ones."""
+    number: int
+
+    @property
+    def epochs(self):
+        return self.table.scores.shape[-2]
+
+    def curve(self, chosen, is_race=False):
+        return self.table.curves(chosen)[self.seeds[is_race]]
+
+    def unseen_score(self, chosen):
+        """The mean of the objectives."""
+        return self.table.curves(chosen)[self.seeds[2:], -1].mean()
+
+
+def our_scheduler(replay, trials, **keys):
+    axes = {name: {"values": values} for name, values in replay.table.axes.items()}
+    keys = {
+        "parameters": axes | {"train.epochs": replay.epochs},
+        "baseline": replay.baseline,
+        "sampler": {"seed": replay.number},
+        "budget": {"trials": trials},
+        "confirm": {"top": 3, "seeds": "auto"},
+    } | keys
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "space.yaml")
+        path.write_text(json.dumps(keys))
+        file = load_space_file(path)
+    return Scheduler(space_of(file), file.spec, "replayed")
+
+
+def ours(replay, trials, **keys):
+    """Returns the choice and the epochs that it took, as every method does."""
+    scheduler = our_scheduler(replay, trials, **keys)
+    ledger = Ledger()
+    while not (ledger.confirmation and ledger.confirmation.compared):
+        decision = scheduler.decide(Moment(ledger, scores_of=None))
+        if isinstance(decision, RunRecord):
+            ledger.add(decision)
+            train(replay, scheduler, ledger, decision)
+        else:
+            ledger.adopt(decision)
+    leader = ledger.trials[ledger.confirmation.compared[0]]
+    # The baseline's fresh seeds start early, but they are the confirmation's and choose nothing.
+    choosing = [run for run in ledger if run.purpose != "confirmation"]
+    return leader.chosen, sum(run.attempts[-1].epochs for run in choosing)
+
+
+def train(replay, scheduler, ledger, run):
+    curve = replay.curve(run.chosen, run.purpose == "race")
+    metrics = [dict(zip(OBJECTIVES, scores, strict=True)) for scores in curve]
+    for index, epoch in scheduler.search.rungs_of(run).items():
+        run.rungs[index] = scheduler.search.judge(ledger, run, index, metrics[epoch - 1])
+        if not run.rungs[index].went_on:
+            run.state = "pruned"
+            run.attempts = [Attempt(0, epoch)]
+            return
+    run.state = "complete"
+    run.metrics = metrics[-1]
+    run.attempts = [Attempt(0, run.epochs)]
+
+
+def stock(replay, trials, sampler, hyperband=False):
+    """Optuna as it comes, on the sum of the objectives."""
+    pruner = optuna.pruners.NopPruner()
+    if hyperband:
+        pruner = optuna.pruners.HyperbandPruner(max_resource=replay.epochs)
+    study = optuna.create_study(
+        study_name=str(replay.number),
+        direction="maximize",
+        sampler=sampler(seed=replay.number),
+        pruner=pruner,
     )
+    study.enqueue_trial(replay.baseline)
+    epochs = 0
+
+    def objective(trial):
+        nonlocal epochs
+        axes = replay.table.axes
+        chosen = {name: trial.suggest_categorical(name, axes[name]) for name in axes}
+        sums = replay.curve(chosen).sum(1)
+        for epoch, score in enumerate(sums, start=1):
+            epochs += 1
+            if hyperband and epoch < len(sums):
+                trial.report(score, epoch)
+                if trial.should_prune():
+                    raise optuna.TrialPruned
+        return sums[-1]
+
+    study.optimize(objective, trials)
+    return study.best_params, epochs
 
 
-def load(folder):
-    """By study, costs as (trial, tenth of training, objective). Each seed of a table is a study of
-    its own."""
-    studies = {}
-    for path in sorted((CURVES / folder).glob("*.csv")):
-        for seed, rows in pd.read_csv(path).groupby("seed"):
-            values = rows.sort_values(["trial", "epoch"]).iloc[:, 3:].to_numpy()
-            studies[f"{path.stem} seed {seed}"] = -values.reshape(rows.trial.nunique(), 10, -1)
-    return studies
+TPE = optuna.samplers.TPESampler
+RANDOM = optuna.samplers.RandomSampler
+METHODS = {
+    "TPE": functools.partial(stock, trials=RIVALS_TRIALS, sampler=TPE),
+    "TPE with Hyperband": functools.partial(
+        stock, trials=RIVALS_TRIALS, sampler=TPE, hyperband=True
+    ),
+    "random": functools.partial(stock, trials=RIVALS_TRIALS, sampler=RANDOM),
+    "ours, 22 trials": functools.partial(ours, trials=22),
+    "ours, 9 trials": functools.partial(ours, trials=9),
+}
 
 
-def replay(costs, order, pruning, parallel=1):
-    """The trials that run to the end, and the share of all epochs that is trained. All workers are
-    equally fast."""
-    length = costs.shape[1]
-    reached = {epoch: [] for epoch in rung_epochs(pruning.rungs, length).values()}
-    waiting, running, complete, trained = list(order), [], [], dict.fromkeys(order, 0)
-
-    def goes_on(trial, epoch):
-        at_rung, peers = costs[:, epoch - 1], reached[epoch].copy()
-        reached[epoch].append(trial)
-        # The first trial is the baseline, which has no peers and so is never pruned.
-        return survives(
-            pruning, at_rung[trial], at_rung[peers], at_rung[complete], costs[complete, -1]
-        )
-
-    while waiting or running:
-        trial = waiting.pop(0) if waiting and len(running) < parallel else running.pop(0)
-        trained[trial] += 1
-        if trained[trial] == length:
-            complete.append(trial)
-        elif trained[trial] not in reached or goes_on(trial, trained[trial]):
-            running.append(trial)
-    return complete, sum(trained.values()) / costs[..., 0].size
+def make_replay(name, number):
+    random = np.random.default_rng([number, *name.encode()])
+    table = SIMULATED[name].table(random) if name in SIMULATED else recorded(name)
+    baseline = {axis: values[random.integers(len(values))] for axis, values in table.axes.items()}
+    return Replay(table, baseline, random.permutation(table.scores.shape[-3]).tolist(), number)
 
 
-def with_rivals(costs, order):
-    """Fewer trials get as many epochs as the default rule used."""
-    default, rash = replay(costs, order, DEFAULT), Pruning(cautious=False)
-    fewer = order[: round(default[1] * len(costs))]
-    return {
-        "default": default,
-        "not_cautious": replay(costs, order, rash),
-        "halving_on_the_sum": replay(costs.sum(2, keepdims=True), order, rash),
-        "fewer_trials": (fewer, len(fewer) / len(costs)),
-        **{
-            f"default_on_{count}_workers": replay(costs, order, DEFAULT, count) for count in WORKERS
-        },
-    }
+def compare(name, number):
+    replay = make_replay(name, number)
+    rows = []
+    for method, search in METHODS.items():
+        chosen, epochs = search(replay)
+        share = epochs / (RIVALS_TRIALS * replay.epochs)
+        rows.append((name, number, method, replay.unseen_score(chosen), share))
+    return pd.DataFrame(rows, columns=["table", "replay", "method", "score", "epochs"])
 
 
-def finalists_volume(final, complete, on_other_seeds):
-    """The hypervolume that the finalists among `complete` have on other seeds, where luck no longer
-    helps them."""
-    maximised = dict.fromkeys(range(final.shape[1]), "maximize")
-    finalists = np.array(complete)[best_points(final[complete], maximised, Confirm().top)]
-    return hypervolume(on_other_seeds[finalists], np.zeros(final.shape[1]))
+def summarise(results):
+    """Each method's score less TPE's, by table, and pooled with its 95% margin."""
+    scores = results.pivot(index=["table", "replay"], columns="method", values="score")
+    gains = scores.sub(scores["TPE"], axis=0)
+    summary = gains.groupby("table").mean().T
+    summary["pooled"] = gains.mean()
+    summary["margin"] = 1.96 * gains.sem()
+    summary["epochs"] = results.groupby("method").epochs.mean()
+    return summary.round(4)
 
 
-def judge(costs, other_seeds, replays, orders):
-    """Means over the orders, for each rule in `replays(costs, order)`. `other_seeds` hold final
-    costs."""
-    final, origin = costs[:, -1], np.zeros(costs.shape[2])
-    whole, best, random, rows = (
-        hypervolume(final, origin),
-        (-final).prod(1).argmax(),
-        np.random.default_rng(0),
-        [],
-    )
-
-    def confirmed(complete):
-        return finalists_volume(final, complete, np.mean(other_seeds, 0)) if other_seeds else np.nan
-
-    whole_confirmed = confirmed(list(range(len(costs))))
-    for _ in range(orders):
-        for name, (complete, share) in replays(
-            costs, [0, *(1 + random.permutation(len(costs) - 1))]
-        ).items():
-            kept = hypervolume(final[complete], origin) / whole
-            rows.append(
-                (name, kept, share, best not in complete, confirmed(complete) / whole_confirmed)
-            )
-    columns = [
-        "rule",
-        "hypervolume_share",
-        "epochs_share",
-        "best_trial_lost",
-        "share_on_other_seeds",
-    ]
-    return pd.DataFrame(rows, columns=columns).groupby("rule").mean()
-
-
-def judge_all(folder, replays, orders):
-    studies = load(folder)
-
-    def other_seeds(name):
-        return [
-            costs[:, -1]
-            for other, costs in studies.items()
-            if other != name and table_of(other) == table_of(name)
-        ]
-
-    with multiprocessing.Pool() as pool:
-        jobs = [(costs, other_seeds(name), replays, orders) for name, costs in studies.items()]
-        return pd.concat(pool.starmap(judge, jobs, chunksize=1), keys=studies, names=["study"])
-
-
-def table_of(study):
-    return study.split()[0]
-
-
-def mean_over_tables(results):
-    """A table with several seeds counts once."""
-    by_table = results.rename(table_of, level="study").groupby(["study", "rule"]).mean()
-    return by_table.groupby("rule").mean()
-
-
-def with_candidates(costs, order):
-    # No rung lies at 0.1, where the warm-up ends.
-    tenths = [range(2, 9), range(3, 9), (2, 4, 6, 8), (2, 4, 6), (2, 3, 7), (3, 5, 7), (4, 6, 8)]
-    ladders = [tuple(tenth / 10 for tenth in ladder) for ladder in tenths]
-    return {
-        f"rungs {rungs}, keep {keep}": replay(costs, order, Pruning(rungs=rungs, keep=keep))
-        for rungs, keep in itertools.product(ladders, (0.25, 0.33, 0.4))
-    }
-
-
-def choose():
-    """Lists the candidates that no other beats. The default is the cheapest that keeps 0.98 of the
-    hypervolume."""
-    table = mean_over_tables(
-        judge_all("chosen_on", with_candidates, ORDERS_WHEN_CHOOSING)
-    ).sort_values("epochs_share")
-    print(
-        table[table.hypervolume_share > table.hypervolume_share.cummax().shift(fill_value=0)]
-        .round(4)
-        .to_string()
-    )
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--json", action="store_true")
-    parser.add_argument("--choose", action="store_true")
-    parser.add_argument("--chosen-on", action="store_true", help="reports on those curves instead")
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--replays", type=int, default=40, help="of each table")
+    parser.add_argument("--tables", choices=["simulated", "recorded"])
     parser.add_argument("--record", nargs=2)
     arguments = parser.parse_args()
     if arguments.record:
         record(*arguments.record)
-    elif arguments.choose:
-        choose()
-    else:
-        folder = "chosen_on" if arguments.chosen_on else "held_out"
-        results = judge_all(folder, with_rivals, ORDERS).round(4)
-        means = json.loads(mean_over_tables(results).round(4).to_json(orient="index"))
-        by_study = json.loads(results.xs("default", level="rule").to_json(orient="index"))
-        summary = {
-            "rule": DEFAULT.model_dump(),
-            **means.pop("default"),
-            **means,
-            "by_study": by_study,
-        }
-        print(json.dumps(summary) if arguments.json else results.to_string())
+        return
+    for kind, names in {"simulated": SIMULATED, "recorded": RECORDED}.items():
+        if arguments.tables in (None, kind):
+            jobs = [(name, number) for name in names for number in range(arguments.replays)]
+            with multiprocessing.Pool() as pool:
+                results = pd.concat(pool.starmap(compare, jobs))
+            print(summarise(results).to_string(), flush=True)
+
+
+if __name__ == "__main__":
+    main()

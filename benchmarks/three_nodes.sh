@@ -33,7 +33,7 @@ start() {
 }
 launch() {
     ip netns exec node1 sedstudy launch --space demo.yaml --address 192.0.2.1:6379 --out "$work/studies/$1" \
-        --set budget.trials=8 --set confirm=null
+        --set budget.trials=8 --set confirm=null --set ablate=null
 }
 
 start 1 true head --port=6379 --temp-dir="$work/ray"

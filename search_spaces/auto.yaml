@@ -21,8 +21,6 @@ baseline:
   model.attention: none
   loss.weak.weight: 0.1
 objectives: {psds1: maximize, psds2: maximize}
-sampler: {type: tpe, seed: 0}
-pruning: null  # runs this short say little before their end
 budget: {trials: 24}
 confirm: {top: 3, seeds: auto, runs: 27}
 ablate: {runs: 32}

@@ -11,7 +11,6 @@ parameters:
   loss.consistency.weight: {min: 0.5, max: 8, log: true}
 baseline: {pooling.type: mean, model.attention: class}
 objectives: {psds1: maximize, psds2: maximize}
-sampler: {type: tpe, seed: 0}
 budget: {trials: 64}
 confirm: {top: 4, seeds: auto, runs: 28}
 ablate: {runs: 32}

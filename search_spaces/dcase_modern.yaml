@@ -20,7 +20,6 @@ parameters:
   augment.filter.probability: {values: [0, 0.8]}
 baseline: {embeddings.source: none, model.block: plain}
 objectives: {psds1: maximize, psds2: maximize}
-sampler: {type: tpe, seed: 0}
 budget: {trials: 96}
 confirm: {top: 4, seeds: auto, runs: 28}
 ablate: {runs: 32}

@@ -26,7 +26,6 @@ parameters:
   optimizer.lr: {min: 2e-3, max: 3e-2, log: true}
 baseline: {optimizer.lr: 2e-3}
 objectives: {psds1: maximize, psds2: maximize}
-sampler: {type: tpe, seed: 0}
 budget: {trials: 14}
 confirm: {top: 3, seeds: auto, runs: 28}
 ablate: {runs: 32}

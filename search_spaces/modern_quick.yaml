@@ -15,7 +15,6 @@ parameters:
   augment.filter.probability: {values: [0, 0.8]}
 baseline: {augment.mixup.probability: 0}
 objectives: {psds1: maximize, psds2: maximize}
-sampler: {type: tpe, seed: 0}
 budget: {trials: 12}
 confirm: {top: 2, seeds: auto, runs: 18}
 ablate: {runs: 16}

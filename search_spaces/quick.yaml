@@ -10,7 +10,6 @@ parameters:
   optimizer.lr: {min: 4e-3, max: 2e-2, log: true}
 baseline: {pooling.type: mean, model.attention: class, loss.weak.weight: 0.25, optimizer.lr: 1e-2}
 objectives: {psds1: maximize, psds2: maximize}
-sampler: {type: tpe, seed: 0}
 budget: {trials: 16}
 confirm: {top: 4, seeds: auto, runs: 28}
 ablate: {runs: 32}

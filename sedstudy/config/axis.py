@@ -61,7 +61,10 @@ class Axis:
         return isinstance(value, int | float) and self.low <= value <= self.high
 
     def draw(self, generator: random.Random) -> Any:
-        """Draws one value at random. Only a continuous range is drawn on its log scale."""
+        """Draws one value at random."""
+        if self.is_integer and self.log:
+            value = math.exp(generator.uniform(math.log(self.low - 0.5), math.log(self.high + 0.5)))
+            return min(max(round(value), self.low), self.high)
         if self.choices is not None:
             return generator.choice(self.choices)
         if self.log:

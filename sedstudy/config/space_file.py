@@ -36,7 +36,7 @@ Number = Annotated[float, BeforeValidator(_not_boolean)]
 class Sampler(Strict):
     """How the search proposes trials."""
 
-    type: Literal["tpe", "gp", "nsga2", "random", "grid"] = "tpe"
+    type: Literal["bayes", "tpe", "gp", "nsga2", "random", "grid"] = "bayes"
     seed: Integer = Field(0, ge=0, lt=2**32)
 
 

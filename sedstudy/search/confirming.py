@@ -3,8 +3,7 @@
 import dataclasses
 
 from sedstudy.config.space_file import MAX_SEEDS, Confirm
-from sedstudy.search.finalists import choose_finalists
-from sedstudy.search.pareto import Objectives
+from sedstudy.search.finalists import Selector
 from sedstudy.search.phase import Decision, Moment
 from sedstudy.stats.levels import whole_rounds
 from sedstudy.store.ledger import ConfirmationPlan, Ledger
@@ -51,17 +50,17 @@ class Confirmation:
 
     Args:
         confirm: The space file's `confirm`.
-        objectives: What the finalists are chosen by.
+        selector: Chooses the finalists.
         folds: How many folds the runs rotate through.
         own_seeds: Whether each configuration gets seeds that no other has. Effects that average
             over a grid's cells can then count every run's luck as independent.
     """
 
     def __init__(
-        self, confirm: Confirm, objectives: Objectives, folds: int, own_seeds: bool
+        self, confirm: Confirm, selector: Selector, folds: int, own_seeds: bool
     ) -> None:
         self.confirm = confirm
-        self.objectives = objectives
+        self.selector = selector
         self.folds = folds
         self.own_seeds = own_seeds
 
@@ -73,7 +72,7 @@ class Confirmation:
         if moment.is_searching:
             certain = 2 if self.confirm.seeds == "auto" else self.confirm.seeds
             return early_baseline_run(moment, certain)
-        finalists = choose_finalists(ledger, self.confirm, self.objectives)
+        finalists = self.selector.finalists(ledger, self.confirm)
         stored = ledger.confirmation
         plan = ConfirmationPlan(
             baseline=ledger.baseline.trial,

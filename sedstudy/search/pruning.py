@@ -1,5 +1,6 @@
 """The pruning rule. All scores are costs here, so lower is better."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,8 @@ from sedstudy.search.pareto import pareto_ranks
 
 MIN_PEERS = 4
 MIN_AGREEMENT = 0.3
+AGREEMENT_BY_CHANCE = 1.28
+"""In deviations of a correlation between unrelated scores. One in ten lies above it."""
 
 
 def rung_epochs(rungs: Sequence[float], epochs: int) -> dict[int, int]:
@@ -55,7 +58,8 @@ def is_spared(own: Floats, at_rung: Floats, at_end: Floats) -> bool:
     winners_at_rung = at_rung[pareto_ranks(at_end) == 0]
     if (own <= winners_at_rung).all(1).any():
         return True
-    return rank_agreement(at_rung, at_end) < MIN_AGREEMENT
+    by_chance = AGREEMENT_BY_CHANCE / math.sqrt(len(at_end) - 1)
+    return rank_agreement(at_rung, at_end) < max(MIN_AGREEMENT, by_chance)
 
 
 def rank_agreement(early: Floats, late: Floats) -> float:

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from sedstudy.config.space_file import Confirm
 from sedstudy.search.confirming import early_baseline_run, looks_taken
-from sedstudy.search.finalists import choose_finalists, choose_leaders
+from sedstudy.search.finalists import Selector
 from sedstudy.search.judging import Comparison, judge_on_validation, winners
-from sedstudy.search.pareto import Objectives
 from sedstudy.search.phase import Decision, Moment
 from sedstudy.stats import levels
 from sedstudy.stats.intervals import CANNOT_TELL
@@ -20,9 +19,10 @@ SEEDS_BEFORE_GIVING_UP = 6
 class SequentialConfirmation:
     """Writes a plan for one look at a time, and the next when that look's runs have ended."""
 
-    def __init__(self, confirm: Confirm, objectives: Objectives, folds: int) -> None:
+    def __init__(self, confirm: Confirm, selector: Selector, folds: int) -> None:
         self.confirm = confirm
-        self.objectives = objectives
+        self.selector = selector
+        self.objectives = selector.objectives
         self.folds = folds
         self.looks = levels.looks(folds)
         self.budget = confirm.runs or DEFAULT_RUNS
@@ -34,7 +34,7 @@ class SequentialConfirmation:
             return None
         if moment.is_searching:
             return early_baseline_run(moment, self.looks[0])
-        finalists = choose_finalists(ledger, self.confirm, self.objectives)
+        finalists = self.selector.finalists(ledger, self.confirm)
         plan = ledger.confirmation
         is_current = plan and ledger.confirmation_is_current and plan.finalists == finalists
         if plan is None or not is_current or plan.method != "sequential":
@@ -80,7 +80,7 @@ class SequentialConfirmation:
 
     def _first_look(self, ledger: Ledger, plan: ConfirmationPlan) -> ConfirmationPlan:
         race = ledger.complete(plan.race_runs)
-        leaders = choose_leaders(ledger, race, self.objectives) if race else plan.finalists[:1]
+        leaders = self.selector.leaders(ledger, race) if race else plan.finalists[:1]
         affordable = (self.budget - len(plan.racers)) // self.looks[0] - 1
         leaders = leaders[: max(affordable, 1)]
         counts = {leader: self._look_reached(ledger, leader) for leader in leaders}

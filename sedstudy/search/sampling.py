@@ -1,5 +1,6 @@
 """Proposes the next point, never one that has been trained."""
 
+import functools
 import random
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ from optuna.trial import TrialState
 from sedstudy.config.space import Point, Space
 from sedstudy.config.space_file import Sampler
 from sedstudy.files import digest_of
+from sedstudy.search.bayes import most_promising
 from sedstudy.search.optuna_trials import as_running_trial, lies_on_axes, state_of, suggest
 from sedstudy.search.pareto import Objectives, costs_of, pareto_ranks
 from sedstudy.store.runs import RunRecord
@@ -28,15 +30,13 @@ Proposal = tuple[Point, dict[str, Any]]
 
 
 class Proposer:
-    """Asks an Optuna sampler, which learns from a copy of the trials that is kept in memory."""
+    """Asks the study's sampler. Optuna's learn from a copy of the trials that is kept in memory."""
 
     def __init__(self, space: Space, sampler: Sampler, objectives: Objectives) -> None:
         self.space = space
         self.sampler = sampler
         self.objectives = objectives
-        self._learns = sampler.type not in ("grid", "random")
-        self._cells = space.cells() or []
-        random.Random(sampler.seed).shuffle(self._cells)
+        self._asks_optuna = sampler.type in ("tpe", "gp", "nsga2")
 
         self._copy = self._new_copy()
         self._untold: dict[int, int] = {}
@@ -53,13 +53,24 @@ class Proposer:
         """
         if len(trials) != self._seen:
             self._catch_up(trials)
-            self._latest = self._new_proposal(len(trials))
+            self._latest = self._new_proposal(trials)
         return self._latest
 
-    def _new_proposal(self, number: int) -> Proposal | None:
+    @functools.cached_property
+    def _cells(self) -> list[Point]:
+        cells = self.space.cells() or []
+        random.Random(self.sampler.seed).shuffle(cells)
+        return cells
+
+    def _new_proposal(self, trials: Sequence[RunRecord]) -> Proposal | None:
+        number = len(trials)
         # One seed for all trials would repeat its points after each restart.
         generator = random.Random(digest_of([self.sampler.seed, number]))
-        for _ in range(SAMPLER_TRIES if self._learns else 0):
+        if self.sampler.type == "bayes":
+            best = most_promising(self.space, self.objectives, trials, self._taken, generator)
+            if best is not None:
+                return best, {}
+        for _ in range(SAMPLER_TRIES if self._asks_optuna else 0):
             asked, point = self._ask(generator.randrange(2**32))
             if point.identity not in self._taken:
                 self._untold[number] = asked.number
@@ -94,7 +105,7 @@ class Proposer:
         new = trials[self._seen :]
         self._seen = len(trials)
         self._taken.update(digest_of(trial.settings) for trial in new)
-        if not self._learns:
+        if not self._asks_optuna:
             return
         forgotten = (len(trials) - RECENT_TRIALS) // FORGOTTEN_AT_ONCE * FORGOTTEN_AT_ONCE
         if self.sampler.type in ("tpe", "gp") and forgotten > self._forgotten:

@@ -8,6 +8,7 @@ from sedstudy.config.space import Space
 from sedstudy.config.space_file import Ablate, StudySpec
 from sedstudy.search.ablating import Ablation
 from sedstudy.search.confirming import Confirmation
+from sedstudy.search.finalists import Selector
 from sedstudy.search.phase import Decision, Moment, Phase
 from sedstudy.search.racing import SequentialConfirmation
 from sedstudy.search.searching import Search
@@ -22,11 +23,12 @@ class Scheduler:
         self.search = Search(space, spec, data)
         self.phases: list[Phase] = [self.search]
         confirm = spec.confirm
+        selector = Selector(spec.objectives, space if spec.sampler.type == "bayes" else None)
         if confirm and confirm.is_sequential:
-            self.phases.append(SequentialConfirmation(confirm, spec.objectives, folds))
+            self.phases.append(SequentialConfirmation(confirm, selector, folds))
         elif confirm:
             own_seeds = confirm.seeds == "auto" and not confirm.trials and len(space.axes) > 1
-            self.phases.append(Confirmation(confirm, spec.objectives, folds, own_seeds))
+            self.phases.append(Confirmation(confirm, selector, folds, own_seeds))
         if spec.ablate:
             self.phases.append(Ablation(spec.ablate, spec.objectives, space.axes))
 

@@ -135,6 +135,7 @@ def space_of(file: SpaceFile, stored: Definition | None = None) -> Space:
     if stored:
         _keep_stored_baseline(spec, stored)
         catalogue = catalogue.with_defaults(stored.defaults, stored.type_defaults)
+        spec.sampler = stored.sampler.model_copy(update=spec.sampler.model_dump(exclude_unset=True))
         if stored.pruning and spec.pruning:
             said = spec.pruning.model_dump(exclude_unset=True)
             spec.pruning = stored.pruning.model_copy(update=said)
