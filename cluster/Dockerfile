@@ -1,8 +1,8 @@
 # From the repository's root: docker build --file cluster/Dockerfile --tag sedstudy .
 FROM python:3.11-slim
 
-# KubeRay's probes call wget.
-RUN apt-get update && apt-get install --yes --no-install-recommends wget && rm -rf /var/lib/apt/lists/*
+# KubeRay's probes call wget, and train.compile needs a compiler.
+RUN apt-get update && apt-get install --yes --no-install-recommends wget g++ && rm -rf /var/lib/apt/lists/*
 
 COPY pyproject.toml README.md /src/
 COPY sedstudy /src/sedstudy

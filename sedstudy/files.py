@@ -117,3 +117,9 @@ def _blaming(path: Path) -> Iterator[None]:
 def digest_of(value: Any) -> str:
     """Digests anything that JSON can hold, as 24 hexadecimal digits."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def file_digest(path: Path) -> str:
+    """Digests a file's bytes."""
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()[:24]

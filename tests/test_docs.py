@@ -28,6 +28,16 @@ def test_every_link_leads_to_a_file():
     assert links and [link for link in links if not link.exists()] == []
 
 
+def test_every_link_to_a_section_finds_its_heading():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", prose_of(page))
+        return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+    for page in PAGES:
+        for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", prose_of(page)):
+            assert anchor in anchors(page.parent / link if link else page), page.name
+
+
 def test_every_metric_and_shipped_space_is_documented():
     metrics, studies = (
         (ROOT / "docs" / name).read_text("utf-8") for name in ("metrics.md", "studies.md")

@@ -1,6 +1,5 @@
 """What one full decoding tells about each audio file, remembered until the file changes."""
 
-import hashlib
 import io
 import os
 import zipfile
@@ -16,7 +15,7 @@ from sedstudy.cache import cache_root
 from sedstudy.data.audio import AudioFacts, Unreadable, open_audio, resampled
 from sedstudy.data.limits import MAX_RECORDING_HOURS
 from sedstudy.errors import InputError
-from sedstudy.files import digest_of, write_atomically
+from sedstudy.files import digest_of, file_digest, write_atomically
 from sedstudy.metrics.events import HOUR, Ints
 from sedstudy.progress import Progress
 
@@ -86,9 +85,7 @@ def probe_file(path: Path) -> Probe:
         facts = decoder.facts()
     if facts.duration > MAX_RECORDING_HOURS * HOUR:
         raise too_long
-    with path.open("rb") as raw:
-        digest = hashlib.file_digest(raw, "sha256").hexdigest()[:24]
-    return Probe(digest, facts, found)
+    return Probe(file_digest(path), facts, found)
 
 
 def _try_probe(path: Path) -> Probe | Unreadable:

@@ -13,7 +13,7 @@ import itertools
 import json
 import os
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+import torch
 from filelock import FileLock
 from numpy.typing import NDArray
 
@@ -32,27 +33,48 @@ from sedstudy.progress import Progress
 
 VERSION = 2
 SHARD_DURATION = HOUR // 2
-OPEN_SHARDS = 160
+OPEN_SHARDS = 16_384
+"""A quarter of the mappings that Linux allows a process."""
 _LENGTH_BYTES = 8
 _CHECKSUM_BYTES = 4
 _READ_BYTES = 1 << 22
 
+Blocks = Iterator[tuple[int, NDArray[Any]]]
+"""Several clips' arrays in order, as (row, column) blocks, each with its clip's place."""
+Shards = dict[Path, list[Clip]]
+
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to compute one kind of array for a clip."""
+    """How to compute one kind of array for each clip."""
 
     label: str
     """What the progress display calls the work."""
     settings: Any
     """Everything but the clip that the result depends on. It goes into the shards' names."""
     dtype: str
-    compute: Callable[[Clip], Iterable[NDArray[Any]]]
-    """Yields a clip's array as (row, column) blocks."""
+    compute: Callable[[Sequence[Clip]], Blocks]
     key: Callable[[Clip], str] = lambda clip: clip.digest
     """Gives a hexadecimal digest of what `compute` reads of a clip."""
-    parallel: bool = True
-    """Whether `compute` may run in several threads at once."""
+    wants_card: bool = False
+    """Whether `compute` runs a network, which takes a GPU or else every core."""
+
+
+Helpers = Callable[[Shards, Recipe], None]
+"""Builds any of some shards in other processes, from the audio. It may leave any unbuilt."""
+
+
+def clip_by_clip(
+    compute: Callable[[Clip], Iterable[NDArray[Any]]],
+) -> Callable[[Sequence[Clip]], Blocks]:
+    """Makes a recipe's `compute` from a function that yields one clip's blocks."""
+
+    def compute_all(clips: Sequence[Clip]) -> Blocks:
+        for place, clip in enumerate(clips):
+            for block in compute(clip):
+                yield place, block
+
+    return compute_all
 
 
 @dataclass(frozen=True)
@@ -76,12 +98,19 @@ class CachedArrays:
 
 @functools.lru_cache(OPEN_SHARDS)
 def _mapped(shard: str, dtype: str) -> NDArray[Any]:
-    length = os.path.getsize(shard) // np.dtype(dtype).itemsize
-    return np.asarray(np.memmap(shard, dtype, "r", shape=length))
+    size = os.path.getsize(shard)
+    size -= size % np.dtype(dtype).itemsize
+    # numpy's own map keeps its file open, and a process may often have only 1,024 open.
+    values = torch.from_file(shard, size=size, dtype=torch.uint8).numpy().view(dtype)
+    values.flags.writeable = False
+    return values
 
 
 def cached_arrays(
-    recipe: Recipe, parts: Iterable[Sequence[Clip]], progress: Progress
+    recipe: Recipe,
+    parts: Iterable[Sequence[Clip]],
+    progress: Progress,
+    helpers: Helpers | None = None,
 ) -> CachedArrays:
     """Finds the clips' arrays in the cache, and computes those that are missing or damaged.
 
@@ -90,6 +119,7 @@ def cached_arrays(
         parts: Groups of clips. Each has its own shards, so that another dataset file over the same
             folders finds them.
         progress: Told how far the computing has come.
+        helpers: Get the first go at what is missing.
     """
     folder = cache_root() / "features"
     folder.mkdir(parents=True, exist_ok=True)
@@ -101,9 +131,10 @@ def cached_arrays(
             name = digest_of([VERSION, recipe.settings, recipe.dtype, list(group)])
             shards[folder / f"{name}.shard"] = group
 
+    clips_of = {path: list(group.values()) for path, group in shards.items()}
     by_key: dict[str, tuple[str, int, int]] = {}
     width = 0
-    for path, index in _verify_or_build(shards, recipe, progress).items():
+    for path, index in _verify_or_build(clips_of, recipe, progress, helpers).items():
         assert index is not None
         width = index["width"]
         first = 0
@@ -115,20 +146,24 @@ def cached_arrays(
 
 
 def _verify_or_build(
-    shards: dict[Path, dict[str, Clip]], recipe: Recipe, progress: Progress
+    shards: Shards, recipe: Recipe, progress: Progress, helpers: Helpers | None
 ) -> dict[Path, dict[str, Any] | None]:
     """Each shard's index, once those shards that were missing or damaged are built."""
-    pool = ThreadPoolExecutor(joblib.cpu_count() if recipe.parallel else 1)
+    pool = ThreadPoolExecutor(1 if recipe.wants_card else joblib.cpu_count())
     try:
         indexes = dict(zip(shards, pool.map(_verified_index, shards), strict=True))
-        missing = [path for path, index in indexes.items() if index is None]
+        missing = {path: shards[path] for path in shards if indexes[path] is None}
         if missing:
             _mapped.cache_clear()
-            clip_count = sum(len(shards[path]) for path in missing)
-            with progress.task(recipe.label, clip_count) as advance:
+        if missing and helpers:
+            helpers(missing, recipe)
+            indexes.update(zip(missing, pool.map(_verified_index, missing), strict=True))
+            missing = {path: shards[path] for path in missing if indexes[path] is None}
+        if missing:
+            with progress.task(recipe.label, sum(map(len, missing.values()))) as advance:
 
                 def build(path: Path) -> dict[str, Any]:
-                    return _build(path, list(shards[path].values()), recipe, advance)
+                    return build_shard(path, shards[path], recipe, advance)
 
                 indexes.update(zip(missing, pool.map(build, missing), strict=True))
     finally:
@@ -152,7 +187,7 @@ def _group(clips: dict[str, Clip]) -> list[dict[str, Clip]]:
     return [group for group in groups if group]
 
 
-def _build(
+def build_shard(
     path: Path, clips: Sequence[Clip], recipe: Recipe, advance: Callable[[int], None]
 ) -> dict[str, Any]:
     """Writes one shard, and returns its index."""
@@ -163,19 +198,18 @@ def _build(
         if index is not None:
             advance(len(clips))
             return index
-        index = {"rows": [], "width": 0}
+        index = {"rows": [0] * len(clips), "width": 0}
         checksum = 0
         try:
             with partial.open("wb") as file:
-                for clip in clips:
-                    index["rows"].append(0)
-                    for block in recipe.compute(clip):
-                        content = block.astype(recipe.dtype, copy=False).tobytes()
-                        file.write(content)
-                        checksum = zlib.crc32(content, checksum)
-                        index["rows"][-1] += len(block)
-                        index["width"] = block.shape[1]
-                    advance(1)
+                for place, block in recipe.compute(clips):
+                    if not index["rows"][place]:
+                        advance(1)
+                    content = block.astype(recipe.dtype, copy=False).tobytes()
+                    file.write(content)
+                    checksum = zlib.crc32(content, checksum)
+                    index["rows"][place] += len(block)
+                    index["width"] = block.shape[1]
                 text = json.dumps(index).encode()
                 trailer = text + len(text).to_bytes(_LENGTH_BYTES, "little")
                 checksum = zlib.crc32(trailer, checksum)

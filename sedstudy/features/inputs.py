@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 
 from sedstudy.data.dataset import Clip
 from sedstudy.errors import InputError
-from sedstudy.features.cache import CachedArrays, Recipe, cached_arrays
+from sedstudy.features.cache import CachedArrays, Helpers, Recipe, cached_arrays, clip_by_clip
 from sedstudy.features.embeddings import (
     ARRAYS,
     NONE,
     EmbeddingOptions,
-    Encoder,
     array_blocks,
     open_array,
 )
+from sedstudy.features.encoder import Encoder
 from sedstudy.features.mel import MelOptions, mel_blocks
 from sedstudy.files import digest_of
 from sedstudy.metrics.events import SECOND
@@ -74,6 +74,7 @@ def prepare_inputs(
     options: tuple[MelOptions, EmbeddingOptions],
     parts: Sequence[Sequence[Clip]],
     progress: Progress,
+    helpers: Helpers | None = None,
 ) -> Inputs:
     """Finds the mels and embeddings of all clips in the cache, and computes what is missing.
 
@@ -81,6 +82,7 @@ def prepare_inputs(
         options: What `input_options` returns.
         parts: Groups of clips, each of which is cached apart from the others.
         progress: Told how far the computing has come.
+        helpers: Get the first go at what is to be computed from the audio.
 
     Raises:
         InputError: The audio, the embedding arrays or the encoder cannot be used.
@@ -90,17 +92,19 @@ def prepare_inputs(
         label="Computing features",
         settings=dataclasses.asdict(mel),
         dtype="<i2",
-        compute=lambda clip: mel_blocks(clip.path, mel),
+        compute=clip_by_clip(lambda clip: mel_blocks(clip.path, mel)),
     )
     if embedding.source == NONE:
-        return Inputs(cached_arrays(mel_recipe, parts, progress))
+        return Inputs(cached_arrays(mel_recipe, parts, progress, helpers))
     if embedding.source == ARRAYS:
         embedding_recipe, origin = _array_recipe(embedding, list(itertools.chain(*parts)))
+        encoding_helpers = None
     else:
         embedding_recipe, origin = _encoder_recipe(embedding)
+        encoding_helpers = helpers
     return Inputs(
-        mels=cached_arrays(mel_recipe, parts, progress),
-        embeddings=cached_arrays(embedding_recipe, parts, progress),
+        mels=cached_arrays(mel_recipe, parts, progress, helpers),
+        embeddings=cached_arrays(embedding_recipe, parts, progress, encoding_helpers),
         embedding_origin=origin,
     )
 
@@ -144,7 +148,9 @@ def _array_recipe(options: EmbeddingOptions, clips: Sequence[Clip]) -> tuple[Rec
         label="Aligning embeddings",
         settings=[ARRAYS, options.frame_seconds],
         dtype="<f2",
-        compute=lambda clip: array_blocks(files[clip.path], clip.duration / SECOND, options),
+        compute=clip_by_clip(
+            lambda clip: array_blocks(files[clip.path], clip.duration / SECOND, options)
+        ),
         key=lambda clip: digest_of([digests[clip.path], clip.duration]),
     )
     return recipe, digest_of(list(digests.values()))
@@ -164,7 +170,7 @@ def _encoder_recipe(options: EmbeddingOptions) -> tuple[Recipe, str]:
         label=f"Encoding with {options.source}",
         settings=settings,
         dtype="<f2",
-        compute=lambda clip: encoder.blocks(clip.path),
-        parallel=False,
+        compute=lambda clips: encoder.blocks([clip.path for clip in clips]),
+        wants_card=True,
     )
     return recipe, encoder.origin

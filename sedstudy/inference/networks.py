@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from sedstudy.data.audio import Samples
 from sedstudy.errors import InputError
-from sedstudy.features.embeddings import ARRAYS, NONE, Encoder, array_blocks, is_accepted_origin
+from sedstudy.features.embeddings import ARRAYS, NONE, array_blocks
+from sedstudy.features.encoder import Encoder, is_accepted_origin
 from sedstudy.features.inputs import Recording, input_options
 from sedstudy.features.mel import mels_of
 from sedstudy.inference.forward import score_recordings

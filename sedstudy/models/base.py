@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 
 def takes_cpu_shortcuts(values: Tensor) -> bool:
-    """Whether to use the hand-written CPU operations, which cannot be traced for export."""
-    return values.device.type == "cpu" and not torch.jit.is_tracing()
+    """Whether to use the hand-written CPU operations, which cannot be traced or compiled."""
+    is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()
+    return values.device.type == "cpu" and not is_recorded
 
 
 @dataclass(frozen=True)

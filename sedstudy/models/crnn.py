@@ -113,12 +113,16 @@ class Crnn(Network):
             embeddings = nn.functional.layer_norm(embeddings, embeddings.shape[2:])
             embeddings = dropout(embeddings, self.options.dropout, self.training)
             values = self.join(torch.cat([values, embeddings.to(values.dtype)], 2))
+        return dropout(self.recur(values, mask), self.options.dropout, self.training)
+
+    def recur(self, values: Tensor, mask: Tensor | None) -> Tensor:
+        """Runs the GRUs over (clip, frame, size) values."""
         # The GRUs stay in fp32: rounding errors would build up over the frames of a recurrence.
         with torch.autocast("cuda" if values.is_cuda else "cpu", enabled=False):
             values = values.float()
             for layer in self.recurrent:
                 values = layer(values, mask)
-        return dropout(values, self.options.dropout, self.training)
+        return values
 
 
 def _pools_of_block(options: Crnn.Options, index: int, bins: int) -> tuple[int, int]:

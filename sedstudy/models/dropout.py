@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from sedstudy.models.base import takes_cpu_shortcuts
+
 
 def random_keeps(size: int, rate: float) -> Tensor:
     """Draws `size` booleans, each false with probability `rate`."""
@@ -15,7 +17,7 @@ def random_keeps(size: int, rate: float) -> Tensor:
 
 def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
     """In training, zeroes a share `rate` of `values` and scales up the rest, as torch's does."""
-    if not training or rate == 0 or values.device.type != "cpu":
+    if not training or rate == 0 or not takes_cpu_shortcuts(values):
         return torch.nn.functional.dropout(values, rate, training)
     keeps = random_keeps(values.numel(), rate).view(values.shape)
     return values * keeps.to(values.dtype).div_(1 - rate)

@@ -56,9 +56,7 @@ class Confirmation:
             over a grid's cells can then count every run's luck as independent.
     """
 
-    def __init__(
-        self, confirm: Confirm, selector: Selector, folds: int, own_seeds: bool
-    ) -> None:
+    def __init__(self, confirm: Confirm, selector: Selector, folds: int, own_seeds: bool) -> None:
         self.confirm = confirm
         self.selector = selector
         self.folds = folds

@@ -25,6 +25,7 @@ LATER_OPTIONS: dict[str, Any] = {
     "train.event_share": 0.0,
     "train.weak_unit": "window",
     "train.start_at_prior": False,
+    "train.compile": False,
     "optimizer.muon": False,
     "optimizer.muon_lr_scale": 2.0,
     "eval.model": "student",

@@ -17,7 +17,8 @@ from sedstudy.data.summary import summarise
 from sedstudy.errors import InputError, count, some_of, suggestion
 from sedstudy.execution.cards import refuse_unseen_cards
 from sedstudy.execution.resources import Node, Share, plan_share, this_machine
-from sedstudy.features.embeddings import ARRAYS, NONE, Encoder
+from sedstudy.features.embeddings import ARRAYS, NONE
+from sedstudy.features.encoder import Encoder
 from sedstudy.features.inputs import check_arrays
 from sedstudy.metrics.events import ticks
 from sedstudy.models.base import Sizes

@@ -9,7 +9,8 @@ from sedstudy.analysis.study import Study
 from sedstudy.data.dataset import Dataset
 from sedstudy.data.summary import summarise
 from sedstudy.errors import InputError, Unfinished
-from sedstudy.features.embeddings import ARRAYS, NONE, EmbeddingOptions, is_accepted_origin
+from sedstudy.features.embeddings import ARRAYS, NONE, EmbeddingOptions
+from sedstudy.features.encoder import is_accepted_origin
 from sedstudy.features.inputs import Inputs, input_options, prepare_inputs
 from sedstudy.features.mel import MelOptions
 from sedstudy.inference.forward import score_recordings

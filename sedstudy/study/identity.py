@@ -17,7 +17,7 @@ from sedstudy.data.dataset import Dataset
 from sedstudy.data.loading import StoredChoice, load_dataset
 from sedstudy.data.summary import summarise
 from sedstudy.errors import InputError, some_of
-from sedstudy.features.embeddings import is_accepted_origin
+from sedstudy.features.encoder import is_accepted_origin
 from sedstudy.files import digest_of
 from sedstudy.metrics.events import HOUR
 from sedstudy.options import is_plugin

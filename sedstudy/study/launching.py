@@ -8,15 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from sedstudy import __version__
-from sedstudy.analysis.status import status_of
 from sedstudy.analysis.study import Study
-from sedstudy.cache import cache_root
 from sedstudy.config.space_file import Ablate, SpaceFile, shipped_spaces
 from sedstudy.data import demo
 from sedstudy.errors import InputError, Unfinished, count
-from sedstudy.execution import cluster
-from sedstudy.execution.cards import Report, inspect_hardware, refuse_faults
-from sedstudy.execution.resources import plan_share
 from sedstudy.progress import Progress
 from sedstudy.search.coordinator import Coordinator
 from sedstudy.search.scheduler import Scheduler
@@ -27,11 +22,12 @@ from sedstudy.store.runs import RunRecord
 from sedstudy.store.study_folder import StudyFolder
 from sedstudy.study import identity, plugin_versions
 from sedstudy.study.automatic import resolved
-from sedstudy.study.checking import check_budget, local_machine, local_share, make_plan
+from sedstudy.study.checking import check_budget, local_share, make_plan
 from sedstudy.study.growing import carry_over, growth
 from sedstudy.study.planning import Plan, data_path, space_of
 from sedstudy.study.reusing import EarlierRuns
 from sedstudy.study.space_files import stored_space
+from sedstudy.study.workplace import Workplace
 from sedstudy.training.trial_data import TrialData
 
 
@@ -64,9 +60,10 @@ def run_study(folder: StudyFolder, file: SpaceFile, request: Request, progress: 
     for other in request.reuse:
         StudyFolder.open(other)
     plan = _plan(folder, file, request.data, request.address, progress)
-    with locking.exclusive(folder.path):
+    workplace = Workplace(folder.path, plan, request.address, progress)
+    with locking.exclusive(folder.path), workplace:
         manifest, ledger, trial_data = _open_or_create(
-            folder, plan, request.harmless_edit, progress
+            folder, plan, request.harmless_edit, workplace, progress
         )
         folds = plan.dataset.fold_count
         scheduler = Scheduler(plan.space, plan.spec, manifest.data_fingerprint, folds)
@@ -80,7 +77,7 @@ def run_study(folder: StudyFolder, file: SpaceFile, request: Request, progress: 
         coordinator.find_earlier = EarlierRuns(request.reuse, manifest, digests, progress)
         if coordinator.next_run():
             coordinator.begin()
-            run_on_ray(coordinator, plan, trial_data, request.address, progress)
+            workplace.run_jobs(coordinator, trial_data)
         else:
             progress.note(
                 "Nothing is left to train. Raise the budget or the time to extend the study."
@@ -169,10 +166,10 @@ def _check_named_trials(plan: Plan, existing: int) -> None:
 
 
 def _open_or_create(
-    folder: StudyFolder, plan: Plan, harmless_edit: bool, progress: Progress
+    folder: StudyFolder, plan: Plan, harmless_edit: bool, workplace: Workplace, progress: Progress
 ) -> tuple[Manifest, Ledger, TrialData]:
     if not folder.has_study():
-        trial_data = plan.trial_data(progress)
+        trial_data = plan.trial_data(progress, helpers=workplace.build_features)
         manifest = identity.create_study(folder, plan, trial_data)
         folder.save_manifest(manifest)
         return manifest, Ledger(), trial_data
@@ -187,7 +184,7 @@ def _open_or_create(
         stale,
         "Undo the edit, or choose another --out. If it changes no result, add --harmless-edit.",
     )
-    trial_data = plan.trial_data(progress)
+    trial_data = plan.trial_data(progress, helpers=workplace.build_features)
     identity.refuse_other_embeddings(folder, manifest, trial_data)
 
     folder.upgrade(manifest, ledger)
@@ -216,63 +213,3 @@ def _start_afresh(folder: StudyFolder, run: RunRecord) -> None:
     run.metrics = {}
     run.inherited_epochs = 0
     folder.save_run(run)
-
-
-def run_on_ray(
-    coordinator: Coordinator, plan: Plan, data: TrialData, address: str | None, progress: Progress
-) -> None:
-    """Starts or joins Ray, checks its nodes, and runs the coordinator's jobs on it."""
-    folder = coordinator.folder
-    machine = local_machine()
-    home = "" if address else str(Path.home())
-    with cluster.ray_session(address, machine, progress) as scratch:
-        # Ray reads its environment on import, and the session has only now set that.
-        from sedstudy.execution import preflight, tuning
-        from sedstudy.execution.worker import Work
-
-        nodes = cluster.live_nodes() if address else [machine]
-        can_grow = address is not None and cluster.autoscales()
-        share = plan_share(plan.spec.resources, nodes, can_grow)
-        if address:
-            shared = {
-                "the study folder": folder.path,
-                "the feature cache (SEDSTUDY_CACHE)": cache_root(),
-            }
-            working = [node for node in nodes if node.cpus]
-            preflight.check_nodes(working, shared, plan.plugins, plan.plugin_folder, progress)
-        if can_grow and sum(map(share.fits_on, nodes)) < share.parallel:
-            progress.note(
-                "The cluster autoscales and is not large enough yet, so trials wait for the "
-                "nodes that it adds."
-            )
-        used = [node for node in nodes if share.fits_on(node)]
-        reports = (
-            preflight.inspect_nodes(used, share.gpus > 0)
-            if address
-            else [inspect_hardware(int(machine.gpus) if share.gpus else 0)]
-        )
-        refuse_faults(used, reports)
-        precision = _precision(coordinator, reports)
-        data = dataclasses.replace(data, precision=precision)
-        progress.note(f"Running trials in {folder.path}: {share}.")
-        progress.note(f"Prometheus metrics: {cluster.metrics_address()}")
-        coordinator.launch = dataclasses.replace(
-            coordinator.launch, precision=precision, **vars(share)
-        )
-        coordinator.begin()
-        with progress.study(lambda: status_of(Study(folder))):
-            tuning.run_jobs(
-                coordinator, Work(data, plan.plugin_folder, home), share, can_grow, scratch
-            )
-
-
-def _precision(coordinator: Coordinator, reports: Sequence[Report]) -> str:
-    """What `train.precision: auto` stands for. It is one for a whole study, on any hardware."""
-    ledger = coordinator.ledger
-    for launch in ledger.launches:
-        if launch.precision:
-            return launch.precision
-    for trial in ledger.complete_trials:
-        if trial.settings.get("train.precision") == "auto":
-            return coordinator.folder.run(trial.name).result().precision
-    return "bf16" if reports and all(report.has_bf16 for report in reports) else "fp32"

@@ -15,6 +15,7 @@ from sedstudy.data import demo
 from sedstudy.data.dataset import Dataset
 from sedstudy.data.loading import StoredChoice, load_dataset
 from sedstudy.errors import InputError
+from sedstudy.features.cache import Helpers
 from sedstudy.features.embeddings import EmbeddingOptions
 from sedstudy.features.inputs import input_options, prepare_inputs
 from sedstudy.features.mel import MelOptions
@@ -84,7 +85,9 @@ class Plan:
                 continue
         return list(dict.fromkeys(found))
 
-    def trial_data(self, progress: Progress, baseline_only: bool = False) -> TrialData:
+    def trial_data(
+        self, progress: Progress, baseline_only: bool = False, helpers: Helpers | None = None
+    ) -> TrialData:
         """Computes the features that are not cached yet. The test clips stay out of it."""
         parts = {**self.dataset.parts, "test": []}
         dataset = dataclasses.replace(self.dataset, parts=parts, findings=[], split={})
@@ -96,7 +99,7 @@ class Plan:
         in_folds = [clip for fold in dataset.other_folds for own in fold.values() for clip in own]
         if further := {clip.path: clip for clip in in_folds if clip.path not in known}:
             groups.append(list(further.values()))
-        inputs = {options: prepare_inputs(options, groups, progress) for options in wanted}
+        inputs = {options: prepare_inputs(options, groups, progress, helpers) for options in wanted}
         search_seed = self.space.baseline.settings["train.seed"]
         return TrialData(
             dataset, inputs, list(self.spec.objectives), search_seed, self.plugin_folder

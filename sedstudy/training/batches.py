@@ -95,6 +95,13 @@ class Batches:
             return min(lasts)
         return max(min(lasts), min(max(lasts), SMALL_SOURCE_STEPS))
 
+    @property
+    def most_annotations(self) -> int:
+        """The most that one clip brings into a batch."""
+        if self.merge or self.recipe.crowd_unit == "annotation":
+            return 1
+        return max(len(clip.annotations) for clip in self.clips)
+
     def priors(self) -> Floats:
         """Estimates the share of the drawn frames in which each class is active."""
         random = np.random.default_rng(0)

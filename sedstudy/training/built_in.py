@@ -52,6 +52,8 @@ class BuiltInTrainer(Trainer):
         self.batches = Batches(
             self.dataset, self.inputs, self.framing, self.model, self.device, gpu_share
         )
+        if self.model.compiled_losses:
+            self.model.compiled_losses.annotations_per_clip = self.batches.most_annotations
         if self.model.recipe.start_at_prior:
             self.model.start_at(self.batches.priors())
 

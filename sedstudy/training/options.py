@@ -52,6 +52,9 @@ class TrainOptions(RunOptions):
     precision: Literal["auto", "fp32", "bf16"] = option(
         "auto", "Of the convolutions in training. `auto` is bf16 where the hardware has it."
     )
+    compile: bool = option(
+        False, "Compiles the step with `torch.compile`, which needs a C++ compiler. It is for GPUs."
+    )
 
     def idle(self, situation: Situation) -> IdleFields:
         """Yields the options that cannot act, each with the reason."""

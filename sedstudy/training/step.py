@@ -17,6 +17,7 @@ from sedstudy.models.detector import Detector, DetectorOutput
 from sedstudy.models.losses import STRONG_LOSS, WEAK_LOSS
 from sedstudy.options import Settings, options_from
 from sedstudy.training.averaging import update_average
+from sedstudy.training.compiling import CompiledLosses
 from sedstudy.training.hardware import has_bf16
 from sedstudy.training.muon import Muon, hidden_matrices
 from sedstudy.training.options import (
@@ -73,6 +74,7 @@ class MeanTeacher(torch.nn.Module):
         self.custom_augmentation = CUSTOM_AUGMENTATION.build(settings, sizes)
         self.to(device)
         self.optimizers = self._make_optimizers(device)
+        self.compiled_losses = CompiledLosses(self.losses, self) if self.recipe.compile else None
 
     @property
     def scored(self) -> Detector:
@@ -137,7 +139,7 @@ class MeanTeacher(torch.nn.Module):
             optimizer.zero_grad()
         # cuDNN would round fp32 to TF32 unless told otherwise.
         with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False):
-            losses = self.losses(self.augment(batch, random), ramp)
+            losses = (self.compiled_losses or self.losses)(self.augment(batch, random), ramp)
             (losses.sum() + self.crowd.penalty()).backward()
         for optimizer in self.optimizers.values():
             optimizer.step()
@@ -162,7 +164,7 @@ class MeanTeacher(torch.nn.Module):
                 batch = augmentation(batch, stream)
         return self.custom_augmentation(batch, last)
 
-    def losses(self, batch: Batch, ramp: float) -> Tensor:
+    def losses(self, batch: Batch, ramp: float | Tensor) -> Tensor:
         """The weighted loss of each of `BRANCHES`. `ramp` scales the consistency loss."""
         mask = batch.mask if batch.padded else None
         inputs = (batch.decibels, mask, batch.embeddings, self.bf16)

@@ -52,6 +52,19 @@ class Faulty(Mean):
             raise RuntimeError("cuDNN error: CUDNN_STATUS_EXECUTION_FAILED")
         return super().forward(probabilities, weights)
 """
+BLIND_ONCE = """
+import pathlib, sys
+
+MARK = pathlib.Path(__file__).with_name("was blind")
+
+def deny_the_first_recording(event, arguments):
+    if event == "open" and str(arguments[0]).endswith(".wav") and not MARK.exists():
+        MARK.touch()
+        raise FileNotFoundError(arguments[0])
+
+if "default_worker.py" in " ".join(sys.orig_argv):
+    sys.addaudithook(deny_the_first_recording)
+"""
 RATES = {"optimizer.lr": {"min": 0.001, "max": 0.1}}
 
 
@@ -59,6 +72,11 @@ def launch(space, corpus, address, environment, *more):
     line = [sys.executable, "-m", "sedstudy", "launch", "--space", space, "--data", corpus]
     line += ["--out", space.parent / "study", "--address", address, *more]
     return subprocess.run(line, env=environment, capture_output=True, text=True, timeout=120)
+
+
+def with_site(folder):
+    """A PYTHONPATH on which every process finds the folder's site/sitecustomize.py."""
+    return os.pathsep.join([str(folder / "site"), *filter(None, [os.environ.get("PYTHONPATH")])])
 
 
 def test_cards_that_torch_cannot_use_are_refused_unless_none_is_wanted(corpus, tmp_path):
@@ -76,7 +94,7 @@ def test_with_one_bad_card_of_two_all_trials_complete(corpus, tmp_path):
     (tmp_path / "faulty.py").write_text(FAULTY)
     parameters = RATES | {"pooling.type": "faulty:Faulty"}
     space = write_space(tmp_path, parameters, budget={"trials": 12}, pruning=None)
-    path = os.pathsep.join([str(tmp_path / "site"), *filter(None, [os.environ.get("PYTHONPATH")])])
+    path = with_site(tmp_path)
     with clusters.head(tmp_path, "--num-cpus=2", "--num-gpus=2", PYTHONPATH=path) as joining:
         done = launch(space, corpus, *joining)
     assert done.returncode == 0 and done.stderr.count("Retired card 1") == 1, done.stderr
@@ -87,6 +105,24 @@ def test_an_autoscaler_adds_the_node_that_a_study_needs(corpus, tmp_path):
     with clusters.autoscaling_head(tmp_path) as joining:
         done = launch(write_space(tmp_path), corpus, *joining)
     assert done.returncode == 0 and "autoscales" in done.stderr, done.stderr
+
+
+def test_the_nodes_compute_the_features_and_the_launch_what_they_cannot_read(
+    corpus, tiny_encoder, tmp_path
+):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text(BLIND_ONCE)
+    space = write_space(tmp_path, {"embeddings.source": tiny_encoder})
+    variables = {"SEDSTUDY_CACHE": str(tmp_path / "cache"), "PYTHONPATH": with_site(tmp_path)}
+    with clusters.head(tmp_path, "--num-cpus=1", **variables) as joining:
+        done = launch(space, corpus, *joining)
+    assert done.returncode == 0 and done.stderr.count("could not do its part") == 1, done.stderr
+    tasks = [line.partition(":")[0] for line in done.stderr.splitlines() if line.endswith("to do")]
+    assert [task for task in tasks if task.startswith(("Computing", "Encoding"))] == [
+        "Computing features on Ray",
+        "Computing features",
+        f"Encoding with {tiny_encoder} on Ray",
+    ]
 
 
 def test_the_cards_check_repeats_itself_on_the_cpu():

@@ -4,6 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 import soundfile
 import torch
@@ -15,7 +16,8 @@ from sedstudy.data import audio
 from sedstudy.data.loading import load_dataset
 from sedstudy.errors import InputError
 from sedstudy.features import cache, inputs
-from sedstudy.features.embeddings import EmbeddingOptions, Encoder, array_blocks
+from sedstudy.features.embeddings import EmbeddingOptions, array_blocks
+from sedstudy.features.encoder import Encoder
 from sedstudy.features.inputs import prepare_inputs
 from sedstudy.features.mel import STEPS_PER_DECIBEL, MelOptions, mel_blocks
 
@@ -141,6 +143,16 @@ def test_a_damaged_cache_is_rebuilt(build, tmp_path, damage):
     assert 0 < len(build()) < 8
 
 
+def test_a_shard_that_is_in_use_holds_no_file_open(corpus, tmp_path, monkeypatch):
+    monkeypatch.setenv("SEDSTUDY_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(cache, "SHARD_DURATION", 1)
+    clips = load_dataset(corpus, Quiet()).parts["strong"]
+    prepared = prepare_inputs((SMALL, EmbeddingOptions()), [clips], Quiet())
+    arrays = [prepared.mels[clip] for clip in clips]
+    assert len(prepared.shards) == len(arrays) > 1
+    assert not prepared.shards & {file.path for file in psutil.Process().open_files()}
+
+
 def test_an_interrupted_build_keeps_its_finished_shards(build, own_corpus, tmp_path):
     last = max(load_dataset(own_corpus, Quiet()).parts["strong"], key=lambda clip: clip.digest)
     with pytest.raises(OSError, match="No space"):
@@ -192,7 +204,8 @@ def test_an_encoders_embeddings_line_up_with_the_audio(kind, tmp_path):
     embedded = []
     for samples in (noise, burst):
         soundfile.write(tmp_path / "a.wav", samples, 16_000, "FLOAT")
-        embedded.append(np.concatenate(list(encoder.blocks(tmp_path / "a.wav"))).astype(float))
+        blocks = [block for _, block in encoder.blocks([tmp_path / "a.wav"])]
+        embedded.append(np.concatenate(blocks).astype(float))
     change = np.abs(embedded[0] - embedded[1]).sum(1)
     # The last cell sees Whisper's padding, whose level follows the loudest mel.
     change[-1] = 0
@@ -236,3 +249,16 @@ def test_a_cut_off_or_misfitting_checkpoint_is_refused(damaged, tmp_path):
     )
     with pytest.raises(InputError, match="cannot load the encoder"):
         Encoder(EmbeddingOptions(source))
+
+
+@pytest.mark.parametrize("kind", ["ast", "whisper", "wav2vec2"])
+def test_a_clips_embeddings_do_not_depend_on_the_rest_of_its_batch(kind, tmp_path):
+    encoder = Encoder(EmbeddingOptions(save_encoder(tmp_path / "encoder", kind)))
+    random = np.random.default_rng(0)
+    paths = [tmp_path / f"{number}.wav" for number in range(3)]
+    for path, seconds, level in zip(paths, (2, 0.5, 2), (0.3, 0.01, 0.001), strict=True):
+        soundfile.write(path, random.normal(0, level, int(seconds * 16_000)), 16_000, "FLOAT")
+    together = dict(encoder.blocks(paths))
+    for place, path in enumerate(paths):
+        ((_, alone),) = encoder.blocks([path])
+        np.testing.assert_allclose(together[place], alone, atol=2e-3)

@@ -159,7 +159,7 @@ def test_it_keeps_its_clips_where_todays_rules_would_choose_others(lab):
 
 
 def test_the_bare_digest_of_an_encoder_stands_for_what_it_could_prove():
-    from sedstudy.features.embeddings import is_accepted_origin
+    from sedstudy.features.encoder import is_accepted_origin
 
     stored = {"settings": {}, "embedding_origin": "abc"}
     patterns = migration.migrate_model(stored)["embedding_origins"]

@@ -9,7 +9,7 @@ from studies import launch_scripted, run_without_ray, write_space
 from sedstudy import api
 from sedstudy.errors import InputError
 from sedstudy.store.runs import Failure
-from sedstudy.study import launching
+from sedstudy.study.workplace import Workplace
 
 AXES = {
     "pooling.type": {"values": ["mean", "max"]},
@@ -185,7 +185,7 @@ def test_named_finalists_are_not_kept_for_the_top_ones(tmp_path, corpus):
 
 
 def test_the_ablate_command_runs_only_its_ablation_and_stores_no_request(own_study, monkeypatch):
-    monkeypatch.setattr(launching, "run_on_ray", run_without_ray)
+    monkeypatch.setattr(Workplace, "run_jobs", run_without_ray)
     before = api.load_study(own_study)
     result = api.ablate(own_study, 1, runs=8)
     after = api.load_study(own_study)

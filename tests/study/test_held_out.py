@@ -13,7 +13,7 @@ from sedstudy.analysis.finding import finding
 from sedstudy.api import reading
 from sedstudy.errors import InputError
 from sedstudy.store.study_folder import StudyFolder
-from sedstudy.study import launching
+from sedstudy.study.workplace import Workplace
 
 
 def test_the_test_split_is_scored_once_and_each_new_use_is_logged(
@@ -49,7 +49,7 @@ def test_an_extension_that_stops_before_ray_is_up_is_unfinished(
     finished_study, own_study, corpus, extension
 ):
     with (
-        mock.patch.object(launching, "run_on_ray", side_effect=KeyboardInterrupt),
+        mock.patch.object(Workplace, "run_jobs", side_effect=KeyboardInterrupt),
         pytest.raises(KeyboardInterrupt),
     ):
         api.launch(finished_study.parent / "space.yaml", corpus, own_study, extension)

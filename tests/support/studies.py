@@ -13,9 +13,9 @@ from sedstudy.progress import Progress
 from sedstudy.store.outputs import Decoding, Epoch, RunResult
 from sedstudy.store.run_folder import RunFolder
 from sedstudy.store.runs import Failure
-from sedstudy.study import launching
 from sedstudy.study.checking import make_plan
 from sedstudy.study.planning import space_of
+from sedstudy.study.workplace import Workplace
 from sedstudy.training.base import Diverged
 from sedstudy.training.trial import run_trial
 
@@ -91,7 +91,7 @@ def drive(coordinator, run, parallel=2, stop_after=None):
     return False
 
 
-def run_without_ray(coordinator, plan, trial_data, address, progress, parallel=2):
+def run_without_ray(workplace, coordinator, trial_data, parallel=2):
     def run(job):
         try:
             yield from run_trial(job.settings, trial_data, job.writer, list(job.rungs.values()))
@@ -103,7 +103,7 @@ def run_without_ray(coordinator, plan, trial_data, address, progress, parallel=2
 
 def launch_here(space, data, out, overrides=(), report=True, parallel=2, **more):
     """`launch` with real training, and `drive` in place of Ray."""
-    runner = functools.partial(run_without_ray, parallel=parallel)
+    runner = functools.partialmethod(run_without_ray, parallel=parallel)
     return _launch_with(runner, space, data, out, overrides, report, **more)
 
 
@@ -146,7 +146,7 @@ def launch_scripted(space, data, out, score, overrides=(), report=False):
                 job.writer.save_result(made_up_result(metrics))
             yield history[-1]
 
-    def runner(coordinator, *_):
+    def runner(workplace, coordinator, trial_data):
         drive(coordinator, run, 1)
 
     return _launch_with(runner, space, data, out, overrides, report)
@@ -154,7 +154,7 @@ def launch_scripted(space, data, out, score, overrides=(), report=False):
 
 def _launch_with(runner, space, data, out, overrides, report, **more):
     with (
-        mock.patch.object(launching, "run_on_ray", runner),
+        mock.patch.object(Workplace, "run_jobs", runner),
         mock.patch.object(reading, "report", reading.report if report else mock.Mock()),
     ):
         return api.launch(space, data, out, overrides, progress=Quiet(), **more)
