@@ -36,7 +36,7 @@ SIMULATED = {
     "large effects": World(0.08, 0.03),
     "early scores say nothing": World(0.051, 0.043, early_scores_tell=False),
 }
-RECORDED = ("soundscapes", "mosquito")
+RECORDED = ("cough", "mosquito")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -41,7 +41,8 @@ start 2 true 192.0.2.1:6379
 start 3 true 192.0.2.1:6379
 launch survives > "$work/launch.log" 2>&1 &
 study=$!
-until [[ -e $work/studies/survives/trials/0002/history.json ]]; do kill -0 "$study" || { cat "$work/launch.log"; exit 1; }; sleep 0.2; done
+is_training() { ip netns pids "$1" | xargs ps -o args= -p | grep -q '^ray::trial.*epoch 2'; }
+until is_training node3; do kill -0 "$study" || { cat "$work/launch.log"; exit 1; }; sleep 0.2; done
 kill -KILL "$node"
 wait "$study" || { cat "$work/launch.log"; exit 1; }
 cat "$work/launch.log"

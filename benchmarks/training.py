@@ -88,8 +88,8 @@ def time_plain(device, steps):
     return median_seconds(step, steps, device)
 
 
-def time_ours(device, steps, shape, padded=False):
-    model = MeanTeacher(shape.settings, Sizes(CLASSES, shape.mels), device)
+def batch_maker(device, shape, padded=False):
+    """Gives a function that gathers a batch of random rows, as a trial does from its cache."""
     random = np.random.default_rng(0)
     clips = shape.strong + shape.weak + shape.unlabeled
     length = shape.time_pool * FRAMES
@@ -102,12 +102,23 @@ def time_ours(device, steps, shape, padded=False):
         strong = (labels, torch.arange(shape.strong), torch.full((shape.strong,), EXACT))
         targets = (*strong, torch.ones(shape.strong), torch.rand(shape.weak, CLASSES).round())
 
-    def step(number):
+    def make_batch():
         decibels = rows.gather(random.permutation(clips), np.tile(np.arange(length), (clips, 1)))
-        batch = Batch(decibels / 256, None, mask, padded, shape.strong, *targets)
-        model.step(batch, random, number, 1000)
+        return Batch(decibels / 256, None, mask, padded, shape.strong, *targets)
 
-    return median_seconds(step, steps, device)
+    return make_batch
+
+
+def our_step(device, shape, padded=False):
+    """Gives a function that takes the step with a number, and returns its losses."""
+    model = MeanTeacher(shape.settings, Sizes(CLASSES, shape.mels), device)
+    make_batch = batch_maker(device, shape, padded)
+    random = np.random.default_rng(0)
+    return lambda number: model.step(make_batch(), random, number, 1000)
+
+
+def time_ours(device, steps, shape, padded=False):
+    return median_seconds(our_step(device, shape, padded), steps, device)
 
 
 def measure(steps):

@@ -12,7 +12,7 @@ parameters:
   post.frames: 3
   train.clip_seconds: 5
   train.epochs: 5
-  train.steps_per_epoch: 20
+  train.steps_per_epoch: 12
   train.batch_strong: 8
   loss.weak.weight: 0
   eval.every: 1
