@@ -96,7 +96,7 @@ def test_finalists_add_the_most_hypervolume_and_then_come_from_the_next_rank():
     assert pareto.best_points(pareto.costs_of(scores, objectives), objectives, 4) == [0, 2, 1, 3]
 
 
-@pytest.mark.parametrize("sampler", ["tpe", "gp", "nsga2", "random"])
+@pytest.mark.parametrize("sampler", ["bayes", "tpe", "gp", "nsga2", "random"])
 def test_every_sampler_fills_the_budget_with_different_trials(launch, tmp_path, sampler):
     total = 13 if sampler == "gp" else 30
     trials = launch(
@@ -143,7 +143,7 @@ def test_a_slow_starter_that_ends_best_is_kept_unless_caution_is_off(launch, par
     assert best["none"] == best["default"] > best["rash"]
 
 
-@pytest.mark.parametrize("sampler", ["tpe", "nsga2"])
+@pytest.mark.parametrize("sampler", ["bayes", "tpe", "nsga2"])
 def test_adaptive_samplers_learn_to_avoid_what_diverges(launch, sampler):
     def diverging(job):
         return (
@@ -172,13 +172,14 @@ def test_in_a_long_study_tpe_learns_from_the_latest_trials_and_the_best_before_t
 
     monkeypatch.setattr(optuna.samplers.TPESampler, "before_trial", noting)
     keys = {"objectives": {"psds1": "maximize"}, "pruning": None, "parallel": 1}
+    keys["sampler"] = {"type": "tpe"}
     for total in (30, 41):
         scores = [trial.metrics["psds1"] for trial in launch(budget={"trials": total}, **keys)]
     assert known[-1] == [max(scores[:25]), *scores[25:40]]
     assert max(map(len, known)) == 1 + 12 + 4
 
 
-@pytest.mark.parametrize("sampler", ["grid", "tpe", "random"])
+@pytest.mark.parametrize("sampler", ["grid", "bayes", "tpe", "random"])
 def test_a_finite_space_ends_when_each_cell_has_run_once(launch, sampler):
     trials = launch(
         FINITE, sampler={"type": sampler}, budget={"trials": 50}, baseline={"model.filters": [4]}

@@ -22,6 +22,7 @@ def test_a_rung_stops_nobody_while_its_ranks_do_not_foretell_the_end():
     assert is_spared(WORST, np.zeros((5, 2)), PEERS), "all tied at the rung"
     assert is_spared(WORST, PEERS[:3], PEERS[:3]), "three complete trials are no evidence"
     assert is_spared(WORST, PEERS[:0], PEERS[:0])
+    assert is_spared(WORST, PEERS, PEERS[[0, 3, 1, 4, 2]]), "among five, 0.5 may well be chance"
 
 
 def test_a_trial_is_spared_if_one_on_the_front_was_no_better_at_that_rung():
