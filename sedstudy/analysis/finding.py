@@ -57,7 +57,7 @@ def answer(study: Study) -> list[str]:
 
 
 def _faults(study: Study) -> list[str]:
-    faulty = [str(number) for number in study.front_numbers if study.faulty_metrics(number)]
+    faulty = [str(number) for number in study.front_and_recommended if study.faulty_metrics(number)]
     if not faulty:
         return []
     return [

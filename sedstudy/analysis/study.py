@@ -291,6 +291,13 @@ class Study:
         best = best_points(costs_of(front, self.objectives), self.objectives, 1)
         return self.front_numbers[best[0]]
 
+    @property
+    def front_and_recommended(self) -> list[int]:
+        """A confirmed winner need not have been on the front of the search's single runs."""
+        numbers = [*self.front_numbers, self.recommended]
+        complete = {trial.trial for trial in self.ledger.complete_trials}
+        return [number for number in dict.fromkeys(numbers) if number in complete]
+
     @cached_property
     def collapsed_runs(self) -> list[RunRecord]:
         """The runs that score far under the median of their configuration's other runs."""

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError
+from torch.nn.utils import parametrize
 
 from sedstudy.data.audio import Samples, resampled_blocks
 from sedstudy.errors import InputError, nearest, some_of
@@ -75,7 +76,7 @@ class Encoder:
             )
         self.digest = _digest_of_weights(model, left_out=missing & {MASK_WEIGHT})
         self.origin = self.digest + (WITHOUT_MASK if MASK_WEIGHT in missing else WHOLE)
-        self.model = model.eval()
+        self.model = _with_plain_weights(model.eval())
 
     def _count_cells(self) -> int:
         """How many cells to encode at once.
@@ -206,6 +207,14 @@ def _load_pretrained(name: str) -> tuple[Any, Any, set[str]]:
             f"embeddings.source: cannot load the encoder '{name}' ({reason})."
         ) from None
     return extractor, model, set(loading["missing_keys"])
+
+
+def _with_plain_weights(model: torch.nn.Module) -> torch.nn.Module:
+    """Computes weights such as wav2vec 2.0's normalised ones once, so that it can be pickled."""
+    for module in list(model.modules()):
+        for name in list(getattr(module, "parametrizations", ())):
+            parametrize.remove_parametrizations(module, name)
+    return model
 
 
 def _digest_of_weights(model: torch.nn.Module, left_out: set[str]) -> str:

@@ -63,9 +63,9 @@ def _role(study: Study, trial: int) -> str:
 
 
 def front_table(study: Study) -> ResultTable:
-    """The front and the baseline, by their confirmed means wherever those exist."""
+    """The front, any winner and the baseline, by their confirmed means wherever those exist."""
     rows = []
-    for number in dict.fromkeys([*study.front_numbers, study.baseline_number]):
+    for number in dict.fromkeys([*study.front_and_recommended, study.baseline_number]):
         if study.records and study.records[number].state == "complete":
             scores, seeds = study.configuration_scores(number)
             shown = {name: scores[name] for name in shown_metrics(study)}

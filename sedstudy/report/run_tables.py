@@ -70,7 +70,7 @@ def post_processing_table(study: Study) -> ResultTable:
 def official_table(study: Study) -> ResultTable:
     """What psds_eval and sed_eval make of the front. Lesser metrics that agree share a row."""
     rows: list[dict[str, Any]] = []
-    for number in study.front_numbers:
+    for number in study.front_and_recommended:
         opinions = study.folder.opinions(study.records[number].name) or []
         lesser = [one for one in opinions if one.metric not in shown_metrics(study)]
         agreeing = [one for one in lesser if one.status == "agrees"]

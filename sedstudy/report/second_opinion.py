@@ -6,10 +6,10 @@ from sedstudy.progress import Progress
 
 
 def check_front(study: Study, progress: Progress) -> None:
-    """Asks psds_eval and sed_eval, once for each trial that comes onto the front."""
+    """Asks psds_eval and sed_eval, once for each trial that comes onto the front or wins."""
     if not study.has_scores:
         return
-    front = [study.records[number] for number in study.front_numbers]
+    front = [study.records[number] for number in study.front_and_recommended]
     unchecked = [trial for trial in front if study.folder.opinions(trial.name) is None]
     if unchecked:
         label = "Checking the front with psds_eval and sed_eval"

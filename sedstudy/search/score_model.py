@@ -16,7 +16,7 @@ from sedstudy.config.space import Space
 from sedstudy.metrics.events import Floats
 from sedstudy.search.gaussian_process import fit_weights
 from sedstudy.search.pareto import Objectives, costs_of, pareto_ranks
-from sedstudy.store.runs import RunRecord
+from sedstudy.store.runs import RunName, RunRecord
 
 # The parts' usual shares of the scores' variance, before any run.
 ALL_AXES = 0.8
@@ -49,10 +49,13 @@ class ScoreModel:
 
     def __init__(self, space: Space, objectives: Objectives, runs: Sequence[RunRecord]) -> None:
         self.axes = space.axes
-        self.baseline = space.baseline.acting
-        self._named = {run.trial for run in runs if run.label}
+        self._axis_named = {axis.name: axis for axis in space.axes}
+        self._baseline = space.baseline
+        self._at_baseline = self._baseline.acting
+        self._labels = {run.trial: run.label for run in runs if run.purpose == "search"}
+        self._oddities = {"": OFF_AXIS}
         self._is_ordered = np.array([*map(_is_ordered, self.axes), False])
-        self._origin = self.places([self.baseline])
+        self._origin = self.places([self._at_baseline])
 
         known, costs = _most_telling(*_final_costs(runs, objectives))
         self._centre = costs.mean(0)
@@ -78,21 +81,35 @@ class ScoreModel:
         self._running = self.places_of([run for run in runs if run.state == "running"])
 
     def places(self, choices: Sequence[Mapping[str, Any]]) -> Floats:
-        """Turns choices into (configuration, axis) numbers. A last column tells named ones apart.
+        """Turns choices into (configuration, axis) numbers. A last column is for `places_of`.
 
         An axis that does not act counts as being at the baseline's value.
         """
         places = np.full((len(choices), len(self.axes) + 1), OFF_AXIS)
         for column, axis in enumerate(self.axes):
-            absent = self.baseline.get(axis.name, axis.examples[0])
+            absent = self._at_baseline.get(axis.name, axis.examples[0])
             places[:, column] = _places_on(axis, [own.get(axis.name, absent) for own in choices])
         return places
 
     def places_of(self, runs: Sequence[RunRecord]) -> Floats:
-        """Does the same for runs. One from `include` may differ in more than the axes."""
+        """Does the same for runs. The last column numbers how they differ beyond the axes."""
         places = self.places([run.parameters for run in runs])
-        places[:, -1] = [run.trial if run.trial in self._named else OFF_AXIS for run in runs]
+        for row, run in enumerate(runs):
+            places[row, -1] = self._oddities.setdefault(self._oddity(run), len(self._oddities))
         return places
+
+    def _oddity(self, run: RunRecord) -> str:
+        """Its name in `include`, and any choices that the space has lost since it ran."""
+        lost = {
+            name: value
+            for name, value in run.parameters.items()
+            if value != self._baseline.settings.get(name) and not self._has_place(name, value)
+        }
+        return self._labels[run.trial] + (repr(lost) if lost else "")
+
+    def _has_place(self, name: str, value: Any) -> bool:
+        axis = self._axis_named.get(name)
+        return axis is not None and (not axis.values or value in axis.values)
 
     def costs(self, places: Floats) -> Floats:
         """Gives the expected (configuration, objective) costs, of which lower is better."""
@@ -167,14 +184,20 @@ def _final_costs(
     """The runs that say something of their configuration, and what each did or would end at."""
     complete = [run for run in runs if run.state == "complete"]
     ended = costs_of([run.metrics for run in complete], objectives)
-    worst = ended.max(0)
     costs = {run.name: own for run, own in zip(complete, ended, strict=True)}
     costs |= _foreseen(runs, objectives)
-    known = [run for run in runs if run.is_settled]
+    # A trial that crashes must count as bad, or the doubt about it would draw the search there.
+    known = [run for run in runs if run.is_settled or _is_own_fault(run)]
+    worst = np.max(list(costs.values()), 0)
     return known, _without_outliers(np.array([costs.get(run.name, worst) for run in known]))
 
 
-def _foreseen(runs: Sequence[RunRecord], objectives: Objectives) -> dict[Any, Floats]:
+def _is_own_fault(run: RunRecord) -> bool:
+    failure = None if run.superseded else run.failure
+    return failure is not None and failure.kind in ("crashed", "out_of_memory")
+
+
+def _foreseen(runs: Sequence[RunRecord], objectives: Objectives) -> dict[RunName, Floats]:
     """Where each pruned run would have ended, going by how the complete ones did from its rung."""
     foreseen = {}
     for rung in {max(run.rungs) for run in runs if run.state == "pruned" and run.rungs}:

@@ -1,11 +1,13 @@
 import errno
 import os
+import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
 import pytest
+import ray.cloudpickle
 import soundfile
 import torch
 import torchaudio
@@ -252,13 +254,13 @@ def test_a_cut_off_or_misfitting_checkpoint_is_refused(damaged, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["ast", "whisper", "wav2vec2"])
-def test_a_clips_embeddings_do_not_depend_on_the_rest_of_its_batch(kind, tmp_path):
+def test_a_clips_embeddings_are_the_same_in_a_batch_and_on_another_machine(kind, tmp_path):
     encoder = Encoder(EmbeddingOptions(save_encoder(tmp_path / "encoder", kind)))
     random = np.random.default_rng(0)
     paths = [tmp_path / f"{number}.wav" for number in range(3)]
     for path, seconds, level in zip(paths, (2, 0.5, 2), (0.3, 0.01, 0.001), strict=True):
         soundfile.write(path, random.normal(0, level, int(seconds * 16_000)), 16_000, "FLOAT")
-    together = dict(encoder.blocks(paths))
+    together = dict(pickle.loads(ray.cloudpickle.dumps(encoder)).blocks(paths))
     for place, path in enumerate(paths):
         ((_, alone),) = encoder.blocks([path])
         np.testing.assert_allclose(together[place], alone, atol=2e-3)

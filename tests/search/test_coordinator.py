@@ -159,6 +159,16 @@ def test_adaptive_samplers_learn_to_avoid_what_diverges(launch, sampler):
     assert all(state_of(trial).name == "PRUNED" for trial in trials if trial.state == "failed")
 
 
+@pytest.mark.parametrize("kind", ["crashed", "out_of_memory"])
+def test_the_default_sampler_avoids_what_fails(launch, kind):
+    def failing(job):
+        fails = job.settings["pooling.type"] == "auto"
+        return iter([Failure(kind, "no")]) if fails else curve(job)
+
+    trials = launch(behaviour=failing, budget={"trials": 30})
+    assert len(trials) == 30 and sum(trial.state == "failed" for trial in trials) <= 6
+
+
 def test_in_a_long_study_tpe_learns_from_the_latest_trials_and_the_best_before_them(
     launch, monkeypatch
 ):

@@ -71,6 +71,18 @@ def test_a_pruned_trial_counts_with_the_score_that_it_was_heading_for(tmp_path):
     assert estimated == pytest.approx(expected, abs=0.01)
 
 
+@pytest.mark.parametrize(
+    "narrowed",
+    [{"pooling.type": {"values": ["mean", "exp_softmax"]}}, {"pooling.type": "mean"}],
+)
+def test_trials_whose_values_have_left_the_space_are_still_told_apart(tmp_path, narrowed):
+    levels = {"mean": 0.3, "max": 0.1, "auto": 0.5}
+    ledger = ledger_of(study_of(tmp_path, AXES)[0], lambda chosen: levels[chosen["pooling.type"]])
+    selector = Selector(OBJECTIVES, study_of(tmp_path, AXES | narrowed)[0])
+    finalists = selector.finalists(ledger, Confirm(top=4))
+    assert {ledger.trials[trial].chosen["pooling.type"] for trial in finalists} == {"auto"}
+
+
 def test_equal_scores_leave_every_estimate_at_that_score(tmp_path):
     space, _ = study_of(tmp_path, AXES)
     ledger = ledger_of(space, lambda _: 0.0)

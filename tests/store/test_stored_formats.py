@@ -10,6 +10,9 @@ from examples import ROOT
 
 from sedstudy import api
 from sedstudy.store import manifest, model_file
+from sedstudy.store.study_folder import StudyFolder
+from sedstudy.study.planning import space_of
+from sedstudy.study.space_files import stored_space
 
 
 @pytest.fixture(params=range(1, max(manifest.FORMAT_VERSION, model_file.FORMAT_VERSION) + 1))
@@ -25,6 +28,12 @@ def test_a_stored_study_opens_whole(stored):
     for table in ("trials", "confirmation", "test"):
         assert getattr(study, table).segment_f1_micro.tolist() == pytest.approx(expected[table])
     assert ">Test split<" in api.report(folder / "study").read_text()
+
+
+def test_a_stored_study_has_every_option_that_it_needs_to_go_on(stored):
+    manifest, ledger = StudyFolder.open(stored[0] / "study").load()
+    space = space_of(stored_space(manifest, ledger, {}), manifest.space)
+    assert space.baseline.settings.keys() == ledger.baseline.settings.keys()
 
 
 def test_a_stored_model_and_a_new_export_predict_as_they_did(stored):
