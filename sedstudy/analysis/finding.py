@@ -173,7 +173,7 @@ def _ablated(ablated: Ablated) -> list[str]:
         ]
         sentences.append(
             "The simplest configuration that is as good is the baseline with "
-            f"{describe_choices(ablated.simplest)}. From the other changes, "
+            f"{describe_choices(ablated.simplest)}. From the other changes together, "
             f"{', and '.join(bounds)}."
         )
     return sentences

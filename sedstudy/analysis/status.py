@@ -54,7 +54,7 @@ def status_of(study: Study) -> dict[str, Any]:
         "ablations": [one.to_json() for one in ablations_of(study)],
         "collapsed": [run.name._asdict() for run in study.collapsed_runs],
         "coverage": {role: vars(study.data.parts[role].coverage) for role in scored_parts},
-        "seconds": sum(launch.seconds for launch in ledger.launches),
+        "seconds": sum(launch.preparing_seconds + launch.seconds for launch in ledger.launches),
         "seconds_left": None if finished else _seconds_left(study),
         "worker_seconds": worker_seconds(study),
         "pruning": pruning_savings(study),

@@ -78,7 +78,9 @@ def _is_named_for_labels(folder: Path) -> bool:
 
 def _source_lines(listing: Listing, out: Path) -> list[str]:
     def written(path: Path) -> str:
-        return json.dumps(os.path.relpath(path.resolve(), out.resolve().parent), ensure_ascii=False)
+        # A link keeps its own name, so that the file still works when the project moves.
+        named = path.absolute().parent.resolve() / path.absolute().name
+        return json.dumps(os.path.relpath(named, out.resolve().parent), ensure_ascii=False)
 
     labels = listing.labels
     assert listing.source.labels is not None

@@ -226,9 +226,9 @@ class _Watcher(tune.Callback):
         if waiting := pending & self.were_pending:
             places = sum(map(link.share.fits_on, live_nodes()))
             link.coordinator.progress.note(
-                f"Waiting for {link.share.cpus:g} CPU and {link.share.gpus:g} GPU to come free "
-                f"for each of {count(len(waiting), 'run')}. The nodes that are up could hold "
-                f"{places} if nothing else used them."
+                f"Waiting for a worker to start, or for {link.share.cpus:g} CPU and "
+                f"{link.share.gpus:g} GPU to come free, for {count(len(waiting), 'run')}. "
+                f"The nodes that are up could hold {places} if nothing else used them."
             )
         self.were_pending = pending
 

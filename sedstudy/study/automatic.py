@@ -36,7 +36,9 @@ def resolved(
     )
     choices.parameters["model.filters"] = {"values": sizes}
     choices.baseline["model.filters"] = sizes[0]
-    choices.reasons.append(f"The network is sized for a {'GPU' if share.gpus else 'CPU'}.")
+    choices.explain(
+        f"The network is sized for a {'GPU' if share.gpus else 'CPU'}.", "model.filters"
+    )
 
     steps = USUAL_STEPS
     reason = f"Each run trains for {steps} steps."
@@ -49,7 +51,7 @@ def resolved(
         reason = (
             f"Each run trains for {steps} steps, so that a study fits in {show_duration(within)}."
         )
-    choices.reasons.append(reason)
+    choices.explain(reason, "train.epochs", "train.steps_per_epoch")
     return _with(file, choices, steps)
 
 
@@ -67,9 +69,12 @@ def _with(file: SpaceFile, choices: Choices, steps: int) -> SpaceFile:
         "parameters": file.spec.parameters | ruled,
         "baseline": baseline | file.spec.baseline,
     }
-    return dataclasses.replace(
-        file, spec=file.spec.model_copy(update=changes), notes=choices.reasons
-    )
+    notes = [
+        reason
+        for reason, options in choices.reasons.items()
+        if not any(_is_set_by_the_user(file, name) for name in options)
+    ]
+    return dataclasses.replace(file, spec=file.spec.model_copy(update=changes), notes=notes)
 
 
 def _is_set_by_the_user(file: SpaceFile, name: str) -> bool:

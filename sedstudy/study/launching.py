@@ -79,9 +79,8 @@ def run_study(folder: StudyFolder, file: SpaceFile, request: Request, progress: 
             coordinator.begin()
             workplace.run_jobs(coordinator, trial_data)
         else:
-            progress.note(
-                "Nothing is left to train. Raise the budget or the time to extend the study."
-            )
+            more = "--runs" if request.only_ablate else "the budget or the time"
+            progress.note(f"Nothing is left to train. Raise {more} to extend the study.")
         coordinator.end()
 
 

@@ -29,7 +29,12 @@ class Choices:
 
     parameters: dict[str, Any] = field(default_factory=dict)
     baseline: dict[str, Any] = field(default_factory=dict)
-    reasons: list[str] = field(default_factory=list)
+    reasons: dict[str, list[str]] = field(default_factory=dict)
+    """Each sentence, with the options that it speaks of."""
+
+    def explain(self, reason: str, *options: str) -> None:
+        """Adds a reason, which holds only while the rules decide all of these options."""
+        self.reasons[reason] = list(options)
 
 
 def choose_for(dataset: Dataset) -> Choices:
@@ -47,7 +52,8 @@ def choose_for(dataset: Dataset) -> Choices:
         choices.parameters["train.batch_strong"] = 8
     if dataset.fewest_validation_recordings > 1:
         choices.parameters["post.type"] = "tuned"
-        choices.reasons.append("Each class's filter and threshold are chosen by cross-validation.")
+        reason = "Each class's filter and threshold are chosen by cross-validation."
+        choices.explain(reason, "post.type", "eval.thresholds")
     return choices
 
 
@@ -66,11 +72,12 @@ def _choose_band(choices: Choices, dataset: Dataset, clips: list[Clip]) -> int:
     top = max(highs, default=recorded / 2)
     rate = min(next((rate for rate in RATES if rate / 2 >= top), RATES[-1]), recorded)
     choices.parameters["features.sample_rate"] = rate
-    reason = f"The labelled sounds lie below {top / 1000:.3g} kHz, so audio is read at {rate:,} Hz"
+    reason = f"The labelled sounds lie mostly below {top / 1000:.3g} kHz. "
+    reason += f"Audio is read at {rate:,} Hz"
     if lows and min(lows) > HIGH_BAND_SHARE * rate / 2:
         choices.parameters["features.min_hz"] = float(min(*lows, rate / 2) / 2)
         reason += f", from {choices.parameters['features.min_hz'] / 1000:.3g} kHz up"
-    choices.reasons.append(f"{reason}.")
+    choices.explain(f"{reason}.", "features.sample_rate", "features.min_hz")
     return rate
 
 
@@ -105,9 +112,8 @@ def _choose_frames(choices: Choices, rate: int, lengths: list[float], gaps: list
     choices.parameters["features.window"] = max(2 ** math.ceil(math.log2(2 * hop)), 256)
     choices.parameters["model.time_pools"] = {"values": [[2], [2, 2]]}
     choices.baseline["model.time_pools"] = [2]
-    choices.reasons.append(
-        f"{reason}, so frames are {frame * 1000:g} ms long. Twice that is searched too."
-    )
+    reason += f", so frames are {frame * 1000:g} ms long. Twice that is searched too."
+    choices.explain(reason, "features.sample_rate", "features.hop", "model.time_pools")
     return frame
 
 
@@ -116,4 +122,4 @@ def _choose_window(choices: Choices, frame: float, lengths: list[float]) -> None
     wanted = max(FRAMES_PER_WINDOW * frame, WINDOW_PER_LONG_EVENT * long_event)
     seconds = round(min(wanted, LONGEST_WINDOW, 4 * FRAMES_PER_WINDOW * frame), 1)
     choices.parameters["train.clip_seconds"] = seconds
-    choices.reasons.append(f"The network sees {seconds:g} s at once.")
+    choices.explain(f"The network sees {seconds:g} s at once.", "train.clip_seconds")

@@ -58,6 +58,7 @@ def test_check_without_a_space_says_what_it_chose_and_what_it_costs(folder, comm
     result = json.loads(out)
     assert code == 0 and "frames are 32 ms long" in " ".join(result["notes"])
     assert {"model.time_pools", "model.filters", "input.scaling"} <= result["space"]["axes"].keys()
+    assert "at once" not in " ".join(result["notes"]), "the window is the user's, not the rule's"
     assert "crowd.type" in result["space"]["dropped"]
     assert result["ceiling"]["event_f1"] == 1 and result["power"]["recordings"] >= 9
     assert result["estimate"]["runs"] == [24 + 3 + 8, 24 + 27 + 32]
@@ -65,6 +66,13 @@ def test_check_without_a_space_says_what_it_chose_and_what_it_costs(folder, comm
 
     coarse = api.check("quick.yaml", data, progress=Quiet())["ceiling"]
     assert coarse["event_f1"] < 0.2, "a median of seven frames joins the five calls"
+
+
+def test_init_names_a_linked_folder_by_its_link(folder):
+    calls(folder, 16_000, 1000, 0.3, 0.07)
+    (folder.path / "link").symlink_to(folder.path / "audio")
+    drafted = api.init(folder.path / "link", out=folder.path / "linked.yaml")
+    assert 'audio: "link"' in drafted.read_text()
 
 
 def test_init_finds_annotators_leaves_doubts_open_and_overwrites_nothing(folder, command):
