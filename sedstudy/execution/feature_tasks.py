@@ -21,7 +21,7 @@ def build_on_nodes(
 
     Args:
         shards: What to build.
-        recipe: How. An encoder's weights travel with it, so no node needs to download them.
+        recipe: How. Each task loads an encoder for itself.
         tasks: How many tasks can run at once.
         cpus: For each task, as are `gpus`.
         gpus: 0 keeps a task off the cards.

@@ -1,5 +1,6 @@
 """Computes embeddings with a frozen Hugging Face encoder."""
 
+import dataclasses
 import fnmatch
 import hashlib
 import itertools
@@ -13,7 +14,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError
-from torch.nn.utils import parametrize
 
 from sedstudy.data.audio import Samples, resampled_blocks
 from sedstudy.errors import InputError, nearest, some_of
@@ -76,7 +76,17 @@ class Encoder:
             )
         self.digest = _digest_of_weights(model, left_out=missing & {MASK_WEIGHT})
         self.origin = self.digest + (WITHOUT_MASK if MASK_WEIGHT in missing else WHOLE)
-        self.model = _with_plain_weights(model.eval())
+        self.model = model.eval()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process loads the model for itself. An unpickled one gives no hidden states."""
+        source = os.path.expanduser(self.options.source)
+        source = os.path.abspath(source) if os.path.isdir(source) else source
+        return _loaded_again, (dataclasses.replace(self.options, source=source), self._identity)
+
+    @property
+    def _identity(self) -> tuple[str, str]:
+        return self.digest, self.extractor.to_json_string()
 
     def _count_cells(self) -> int:
         """How many cells to encode at once.
@@ -138,7 +148,7 @@ class Encoder:
         for place, samples in enumerate(padded):
             groups.setdefault(0 if any_length else len(samples), []).append(place)
 
-        # It moves only now, since it may be sent to another machine first.
+        # It moves only now, so that a process which never encodes leaves the cards alone.
         device = "cuda" if torch.cuda.is_available() else "cpu"
         self.model.to(device)
         encoded: dict[int, torch.Tensor] = {}
@@ -169,6 +179,13 @@ class Encoder:
             first_centre = MEL_WINDOW_SECONDS / 2
         edges = first_centre + (np.arange(len(rows) + 1) - 0.5) * step
         return rows.numpy(), edges
+
+
+def _loaded_again(options: EmbeddingOptions, identity: tuple[str, str]) -> Encoder:
+    encoder = Encoder(options)
+    if encoder._identity != identity:
+        raise InputError(f"its copy of '{options.source}' differs from the launch's")
+    return encoder
 
 
 def _refuse_misspelt_source(name: str) -> None:
@@ -207,14 +224,6 @@ def _load_pretrained(name: str) -> tuple[Any, Any, set[str]]:
             f"embeddings.source: cannot load the encoder '{name}' ({reason})."
         ) from None
     return extractor, model, set(loading["missing_keys"])
-
-
-def _with_plain_weights(model: torch.nn.Module) -> torch.nn.Module:
-    """Computes weights such as wav2vec 2.0's normalised ones once, so that it can be pickled."""
-    for module in list(model.modules()):
-        for name in list(getattr(module, "parametrizations", ())):
-            parametrize.remove_parametrizations(module, name)
-    return model
 
 
 def _digest_of_weights(model: torch.nn.Module, left_out: set[str]) -> str:

@@ -203,6 +203,7 @@ def test_a_repeat_keeps_the_rungs_that_it_passed_and_is_counted_once(launch, fai
 def test_the_front_comes_before_a_trial_that_only_the_baseline_dominates(launch):
     scores = [(0.4, 0.6), (0.39, 0.59), (0.45, 0.3), (0.2, 0.65)]
     keys = {"pruning": None, "budget": {"trials": 4}, "confirm": {"top": 2, "seeds": 2}}
+    keys["sampler"] = {"type": "random"}
     study = launch(RATE, lambda job, epoch: scores[job.run.trial], **keys)
     assert study.ledger.confirmation.finalists == [2, 3]
 

@@ -264,3 +264,10 @@ def test_a_clips_embeddings_are_the_same_in_a_batch_and_on_another_machine(kind,
     for place, path in enumerate(paths):
         ((_, alone),) = encoder.blocks([path])
         np.testing.assert_allclose(together[place], alone, atol=2e-3)
+
+
+def test_another_machine_refuses_other_weights_under_the_same_name(tmp_path):
+    sent = ray.cloudpickle.dumps(Encoder(EmbeddingOptions(save_encoder(tmp_path, "ast"))))
+    save_encoder(tmp_path, "ast", seed=1)
+    with pytest.raises(InputError, match="differs from the launch's"):
+        pickle.loads(sent)
