@@ -1,7 +1,7 @@
 """The driver's own CPU time per trial around trial 100 and around trial 1,000, through Ray, with
 trivial trials.
 
-python benchmarks/driver.py [--sampler tpe] [--trials 1000]
+python benchmarks/driver.py [--sampler bayes] [--trials 1000]
 """
 
 import argparse
@@ -51,7 +51,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--sampler", default="tpe")
+    parser.add_argument("--sampler", default="bayes")
     parser.add_argument("--trials", type=int, default=1000)
     arguments, clock = parser.parse_args(), Clock()
     with tempfile.TemporaryDirectory() as scratch, mock.patch.object(reading, "report"):

@@ -27,6 +27,12 @@ class SequentialConfirmation:
         self.looks = levels.looks(folds)
         self.budget = confirm.runs or DEFAULT_RUNS
 
+    @property
+    def fewest_runs(self) -> int:
+        """Those of a whole race and the first look."""
+        assert self.confirm.top != "all"
+        return self.confirm.top + 2 * self.looks[0]
+
     def decide(self, moment: Moment) -> Decision | None:
         """Gives the next plan if it is due, and else the present plan's next run."""
         ledger = moment.ledger

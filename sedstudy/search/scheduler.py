@@ -25,7 +25,9 @@ class Scheduler:
         confirm = spec.confirm
         selector = Selector(spec.objectives, space if spec.sampler.type == "bayes" else None)
         if confirm and confirm.is_sequential:
-            self.phases.append(SequentialConfirmation(confirm, selector, folds))
+            sequential = SequentialConfirmation(confirm, selector, folds)
+            self.search.reserved_runs = sequential.fewest_runs
+            self.phases.append(sequential)
         elif confirm:
             own_seeds = confirm.seeds == "auto" and not confirm.trials and len(space.axes) > 1
             self.phases.append(Confirmation(confirm, selector, folds, own_seeds))

@@ -15,12 +15,15 @@ from sedstudy.store.runs import Rung, RunRecord
 
 SEARCH_SHARE = 0.4
 """No trial starts after this share of `budget.within`. The rest is for the later phases."""
+TRIALS_WORTH_A_RACE = 6
 
 
 class Search:
     """Runs the baseline, then the sampler's proposals until the budget or the space is used up."""
 
     def __init__(self, space: Space, spec: StudySpec, data: str) -> None:
+        self.reserved_runs = 0
+        """Under a time limit, the search leaves time for this many runs of the later phases."""
         self.space = space
         self.spec = spec
         self.data = data
@@ -47,7 +50,10 @@ class Search:
         budget = self.spec.budget
         if budget.trials and len(moment.ledger.distinct_trials) >= budget.trials:
             return True
-        if moment.time_used > SEARCH_SHARE and len(moment.ledger.distinct_trials) > 1:
+        trials = len(moment.ledger.distinct_trials)
+        if moment.time_used > SEARCH_SHARE and trials > 1:
+            return True
+        if moment.runs_left <= self.reserved_runs and trials >= TRIALS_WORTH_A_RACE:
             return True
         return budget.hours is not None and moment.search_hours >= budget.hours
 

@@ -17,7 +17,7 @@ EPOCHS = 10
 USUAL_STEPS = 800
 STEPS = (100, 3000)
 """The fewest and the most that a time limit can lead to."""
-RUNS_IN_A_STUDY = 26
+RUNS_IN_A_STUDY = 30
 """A few trials for each worker, a race and the first look of a confirmation."""
 START_AND_REPORT_SECONDS = 45
 FILTERS = {"small": [16, 32, 32], "wide": [16, 48, 64], "large": [48, 96, 128]}

@@ -125,9 +125,13 @@ def estimate(plan: Plan, share: Share, progress: Progress) -> Estimate:
     limit = spec.budget.within or math.inf
     wall = [min(START_AND_REPORT_SECONDS + own / share.parallel, limit) for own in worker_seconds]
     hours = [own * share.parallel * (share.gpus or share.cpus) / 3600 for own in wall]
+    runs = [trials + own for own in reruns]
+    if spec.budget.within:
+        fitting = max(int((limit - START_AND_REPORT_SECONDS) / run) * share.parallel, 1)
+        runs = [min(own, fitting) for own in runs]
     return Estimate(
         run_seconds=run,
-        runs=(trials + reruns[0], trials + reruns[1]),
+        runs=(runs[0], runs[1]),
         seconds=(wall[0], wall[1]),
         device_hours=(hours[0], hours[1]),
         device="GPU" if share.gpus else "CPU",

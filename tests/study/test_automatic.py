@@ -109,7 +109,9 @@ def test_times_have_units(text, seconds):
         load_space_file("quick", ["budget.within=10"])
 
 
-def test_a_time_limit_is_shared_out_and_more_time_goes_on(tmp_path, corpus):
+@pytest.fixture
+def timed_study(tmp_path, corpus):
+    """A launch within some time, whose runs take 10 s each, with its ledger and its clock."""
     axes = {name: {"min": 0.1, "max": 0.9} for name in ("model.dropout", "loss.weak.weight")}
     keys = {"confirm": {"seeds": "auto"}, "ablate": {}, "sampler": {"type": "random"}}
     space = write_space(tmp_path, axes | {"train.epochs": 1}, **keys)
@@ -132,6 +134,16 @@ def test_a_time_limit_is_shared_out_and_more_time_goes_on(tmp_path, corpus):
             drive(coordinator, run, parallel=1)
         return [run.purpose for run in ledger]
 
+    return launch, ledger, now
+
+
+def test_a_short_time_limit_still_leaves_room_for_the_race(timed_study):
+    launch, ledger, _ = timed_study
+    assert launch("4m").count("race") == 4 and ledger.is_confirmed
+
+
+def test_a_time_limit_is_shared_out_and_more_time_goes_on(timed_study):
+    launch, ledger, now = timed_study
     first = launch("10m")
     assert 400 < now[0] <= 600 - 25 and ledger.is_confirmed
     assert first.count("search") == 25 and first.count("ablation") >= 8
