@@ -7,6 +7,7 @@ import numpy as np
 
 from sedstudy.config.space import Choices, Point, Space
 from sedstudy.metrics.events import Floats
+from sedstudy.search.gaussian_process import on_one_thread
 from sedstudy.search.pareto import Objectives
 from sedstudy.search.score_model import ScoreModel
 from sedstudy.store.runs import RunRecord
@@ -20,6 +21,7 @@ OPTIMISM = 1.0
 """A candidate is valued at this many deviations better than it is expected to be."""
 
 
+@on_one_thread
 def most_promising(
     space: Space,
     objectives: Objectives,
@@ -36,6 +38,8 @@ def most_promising(
     shares = np.array([generator.gammavariate(2, 1) for _ in objectives])
     weights = shares / shares.sum() / model.scale
 
+    # A long study has more trials than the model keeps.
+    complete = [trial for trial in model.runs if trial.state == "complete"] or complete
     tried = model.places_of(complete)
     best = np.argsort(model.costs(tried) @ weights, kind="stable")[:PARENTS]
     parents = [complete[place].chosen for place in best]
@@ -45,7 +49,7 @@ def most_promising(
 
     candidates = [_varied(space, generator.choice(parents), generator) for _ in range(CANDIDATES)]
     places, firsts = np.unique(model.places(candidates), axis=0, return_index=True)
-    known = set(map(tuple, model.places_of(trials)))
+    known = set(map(tuple, tried))
     shortlist: list[Point] = []
     for place in np.argsort(hoped_costs(places), kind="stable"):
         if len(shortlist) < SHORTLIST and tuple(places[place]) not in known:

@@ -1,7 +1,8 @@
 """Gaussian process regression whose covariance is a weighted sum of given parts."""
 
 import numpy as np
-import scipy
+import scipy.optimize
+from threadpoolctl import ThreadpoolController
 
 from sedstudy.metrics.events import Floats
 
@@ -9,6 +10,9 @@ PRIOR_SPREAD = 1.2
 """Of a weight's logarithm. A weight may well be three times its usual value, or a third."""
 MOST_ITERATIONS = 25
 LOG_LIMIT = 7
+
+on_one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
+"""A decorator. On matrices this small, threads that wait for busy cores take ten times as long."""
 
 
 def fit_weights(parts: Floats, usual: Floats, values: Floats) -> Floats:

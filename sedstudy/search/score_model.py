@@ -58,6 +58,8 @@ class ScoreModel:
         self._origin = self.places([self._at_baseline])
 
         known, costs = _most_telling(*_final_costs(runs, objectives))
+        self.runs = known
+        """Those that it has learned from."""
         self._centre = costs.mean(0)
         self.scale: Floats = np.maximum(costs.std(0), 1e-6)
         """Each objective's deviation over the runs."""
@@ -76,8 +78,8 @@ class ScoreModel:
         weights = fit_weights(parts, np.array(usual), values)
         self._weights = weights[: -len(of_runs)]
         self._noise = weights[-2]
-        self._inverse = np.linalg.inv(np.tensordot(weights, parts, 1))
-        self._coefficients = self._inverse @ values
+        self._among_known = np.tensordot(weights, parts, 1)
+        self._coefficients = np.linalg.solve(self._among_known, values)
         self._running = self.places_of([run for run in runs if run.state == "running"])
 
     def places(self, choices: Sequence[Mapping[str, Any]]) -> Floats:
@@ -121,15 +123,23 @@ class ScoreModel:
 
         It is the deviation that will be left once the running runs have ended.
         """
-        every = np.concatenate([places, beside, self._running])
-        with_known = self._covariance(every, self._known)
-        left = self._covariance(every, every) - with_known @ self._inverse @ with_known.T
-        for running in range(len(places) + 1, len(every)):
-            told = left[running]
-            left = left - np.outer(told, told) / (told[running] + self._noise)
-        other = len(places)
-        variances = left.diagonal() + left[other, other] - 2 * left[other]
-        return np.sqrt(variances[:other].clip(0))
+        anchors = np.concatenate([self._known, self._running])
+        with_running = self._covariance(anchors, self._running)
+        among_anchors = np.hstack(
+            [np.vstack([self._among_known, with_running[: len(self._known)].T]), with_running]
+        )
+        running = np.arange(len(self._known), len(anchors))
+        among_anchors[running, running] += self._noise
+
+        gaps = self._covariance(places, anchors) - self._covariance(beside, anchors)
+        explained = (gaps @ np.linalg.inv(among_anchors) * gaps).sum(1)
+        before_any_run = self._variance(places) + self._variance(beside)
+        before_any_run -= 2 * self._covariance(places, beside)[:, 0]
+        return np.sqrt((before_any_run - explained).clip(0))
+
+    def _variance(self, places: Floats) -> Floats:
+        """Every part but the last is 1 between a configuration and itself."""
+        return self._weights[:-1].sum() + self._weights[-1] * self._distance(places) ** 2
 
     def _covariance(self, first: Floats, second: Floats) -> Floats:
         return np.tensordot(self._weights, self._parts(first, second), 1)
