@@ -14,7 +14,7 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from sedstudy.errors import Interrupted, Unfinished, count
-from sedstudy.execution.cluster import live_nodes
+from sedstudy.execution.cluster import environment, live_nodes
 from sedstudy.execution.monitoring import Monitor
 from sedstudy.execution.resources import Share
 from sedstudy.execution.worker import Work, Worker
@@ -23,6 +23,7 @@ from sedstudy.search.jobs import Job
 from sedstudy.store.runs import Failure, RunName
 
 SECONDS_BETWEEN_LOOKS = 20
+SECONDS_FOR_A_WORKER_TO_START = 60
 
 
 def run_jobs(
@@ -55,7 +56,9 @@ def run_jobs(
             verbose=0,
         ),
     )
-    with _stopping_on_signals(link):
+    # Otherwise Tune starts workers one by one, and shows an autoscaler one waiting trial.
+    all_at_once = environment({"TUNE_MAX_PENDING_TRIALS_PG": str(share.parallel)})
+    with _stopping_on_signals(link), all_at_once:
         tuner.fit()
     for job in link.jobs.values():
         link.monitor.on_end(job.run)
@@ -153,13 +156,25 @@ class _Scheduler(FIFOScheduler):
     def __init__(self, link: _Link) -> None:
         super().__init__()
         self.link = link
+        self.waiting_since: dict[Any, float] = {}
 
     def choose_trial_to_run(self, tune_controller: Any) -> Any:
-        # Tune's own looks through every trial that there has been, at each turn of its loop.
-        return next(
-            (trial for trial in tune_controller.get_live_trials() if trial.status == "PENDING"),
-            None,
-        )
+        """Picks the trial that gets a free worker, which is the newest that waits.
+
+        The others have workers that are starting. Tune would end such a worker on giving its trial
+        to another, so with short runs it would never get to work.
+        """
+        now = time.monotonic()
+        self.waiting_since = {
+            trial: self.waiting_since.get(trial, now)
+            for trial in tune_controller.get_live_trials()
+            if trial.status == "PENDING"
+        }
+        waiting = sorted(self.waiting_since, key=self.waiting_since.__getitem__)
+        if not waiting:
+            return None
+        is_overdue = now - self.waiting_since[waiting[0]] > SECONDS_FOR_A_WORKER_TO_START
+        return waiting[0] if is_overdue else waiting[-1]
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         link = self.link
