@@ -1,4 +1,4 @@
-"""Launches `dcase_full.yaml`, a step per trial, on a DESED root of full size with placeholder audio.
+"""Launches `dcase_full.yaml`, a step per trial, on a full-size DESED root with placeholder audio.
 
     python benchmarks/desed.py TABLES FOLDER [--set KEY=VALUE]...
 

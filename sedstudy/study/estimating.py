@@ -24,6 +24,8 @@ from sedstudy.training.trial import make_trainer
 TIMED_SECONDS = 2
 SHARE_LEFT_BY_PRUNING = 0.75
 START_AND_REPORT_SECONDS = 25
+HANDOVER_SECONDS = 0.4
+"""What a worker loses on each run by reporting to the launch and taking the next."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def estimate(plan: Plan, share: Share, progress: Progress) -> Estimate:
     spec = plan.spec
     cost = time_run(plan, share, progress)
     training = cost.epoch * plan.space.baseline.settings["train.epochs"]
-    run = cost.setup + training + cost.scoring + cost.resampling
+    run = HANDOVER_SECONDS + cost.setup + training + cost.scoring + cost.resampling
     trial = run
     if spec.pruning:
         trial = SHARE_LEFT_BY_PRUNING * (run + len(spec.pruning.rungs) * cost.scoring)
