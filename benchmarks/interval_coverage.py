@@ -1,6 +1,6 @@
 """Checks with real runs how often an interval covers the difference on a whole pool of recordings.
 
-    python benchmarks/coverage.py DATASET [--draws N]
+    python benchmarks/interval_coverage.py DATASET [--draws N]
 
 It trains four configurations on ten seeds each. Then it draws some of the validation recordings
 and of the seeds, both with replacement, and compares each pair as `sedstudy compare` does.
