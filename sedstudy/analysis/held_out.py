@@ -54,7 +54,9 @@ def comparisons_of(study: Study, use: Use) -> list[Comparison]:
 
 
 def _without_resamples(run: TestedRun) -> dict[str, Any]:
-    return {name: value for name, value in vars(run).items() if name != "resamples"}
+    described = dataclasses.asdict(run)
+    del described["resamples"]
+    return described
 
 
 def describe_use(study: Study, use: Use) -> dict[str, Any]:

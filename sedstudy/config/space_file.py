@@ -153,6 +153,8 @@ class StudySpec(Strict):
     ablate: Ablate | None = None
     resources: Resources = Resources()
     decoding: FrozenDecoding | None = None
+    held_out: str = ""
+    """The marks of the recordings that a study's `split` made its test split."""
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,41 @@ AUDIO_FAULTS = {
 }
 
 
+class Mixer:
+    """Turns a recording's blocks into mono, and keeps what they show of its faults."""
+
+    def __init__(self, rate: int) -> None:
+        self.rate = rate
+        self.samples = 0
+        self.peak = 0.0
+        self._mean_power = 0.0
+        self._unrelated_power = 0.0
+
+    def mix(self, block: Samples) -> Samples:
+        """Gives the mean of the channels of a (sample, channel) block."""
+        channels = block.shape[1]
+        # Unlike Python's, numpy's `max` keeps a NaN.
+        self.peak = float(np.max([self.peak, block.max(), -block.min()]))
+        self.samples += len(block)
+        if channels == 1:
+            return block[:, 0]
+        mean = np.einsum("sc,c->s", block, np.full(channels, 1 / channels, dtype=np.float32))
+        self._mean_power += float(np.einsum("s,s->", mean, mean))
+        self._unrelated_power += float(np.einsum("sc,sc->", block, block)) / channels**2
+        return mean
+
+    def facts(self, is_cut: bool = False) -> AudioFacts:
+        """Describes what has been mixed."""
+        return AudioFacts(
+            duration=round(self.samples * SECOND / self.rate),
+            sample_rate=self.rate,
+            is_silent=self.peak == 0,
+            is_cut=is_cut,
+            channels_cancel=self._mean_power < CANCELLED_SHARE * self._unrelated_power,
+            is_too_loud=self.peak > FAR_OUTSIDE_FULL_SCALE,
+        )
+
+
 class Decoder:
     """An open audio file. Read its `mono_blocks` once, and then ask for its `facts`."""
 
@@ -75,10 +110,7 @@ class Decoder:
         self._container = container
         self._stream = container.streams.audio[0]
         self.rate: int = self._stream.rate
-        self._samples = 0
-        self._peak = 0.0
-        self._mean_power = 0.0
-        self._unrelated_power = 0.0
+        self._mixer = Mixer(self.rate)
         self._ended_in_error = False
 
     @property
@@ -104,7 +136,7 @@ class Decoder:
                 yield self._mix(waiting.read())
         if waiting.samples:
             yield self._mix(waiting.read())
-        if not self._samples:
+        if not self._mixer.samples:
             raise Unreadable(self.path, "holds no audio")
 
     def _frames(self) -> Iterator[Any]:
@@ -122,32 +154,16 @@ class Decoder:
             yield from frames
 
     def _mix(self, frame: Any) -> Samples:
-        channels = frame.layout.nb_channels
-        block = _floats_of(frame)
-        peak = max(float(block.max()), -float(block.min()))
-        if not np.isfinite(peak):
+        mean = self._mixer.mix(_floats_of(frame))
+        if not np.isfinite(self._mixer.peak):
             raise Unreadable(self.path, "holds samples that are not finite")
-        self._peak = max(self._peak, peak)
-        self._samples += len(block)
-        if channels == 1:
-            return block[:, 0]
-        mean = np.einsum("sc,c->s", block, np.full(channels, 1 / channels, dtype=np.float32))
-        self._mean_power += float(np.einsum("s,s->", mean, mean))
-        self._unrelated_power += float(np.einsum("sc,sc->", block, block)) / channels**2
         return mean
 
     def facts(self) -> AudioFacts:
         """Describes what has been read."""
-        seconds = self._samples / self.rate
+        seconds = self._mixer.samples / self.rate
         is_cut = self.header_seconds > seconds + CUT_TOLERANCE_SECONDS
-        return AudioFacts(
-            duration=round(self._samples * SECOND / self.rate),
-            sample_rate=self.rate,
-            is_silent=self._peak == 0,
-            is_cut=is_cut or _promises_more_bytes(self.path),
-            channels_cancel=self._mean_power < CANCELLED_SHARE * self._unrelated_power,
-            is_too_loud=self._peak > FAR_OUTSIDE_FULL_SCALE,
-        )
+        return self._mixer.facts(is_cut or _promises_more_bytes(self.path))
 
 
 def _floats_of(frame: Any) -> Samples:

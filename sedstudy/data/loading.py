@@ -3,7 +3,7 @@
 import dataclasses
 import statistics
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +33,11 @@ class StoredChoice:
 
 
 def load_dataset(
-    path: Path, progress: Progress, stored: StoredChoice | None = None, layout: str = "desed"
+    path: Path,
+    progress: Progress,
+    stored: StoredChoice | None = None,
+    layout: str = "desed",
+    held_out: Collection[str] = (),
 ) -> Dataset:
     """Reads and checks a dataset.
 
@@ -42,6 +46,7 @@ def load_dataset(
         progress: Is told how far the reading of the audio has got.
         stored: From the study that the data is loaded for, if it has begun.
         layout: How a DESED root is read: `desed` or `dcase2024`.
+        held_out: The marks of an earlier study's test recordings, which a `split` keeps.
 
     Raises:
         InputError: If the data cannot be used as it is.
@@ -76,7 +81,7 @@ def load_dataset(
 
     probes = _add_clips(dataset, listings, class_of, progress)
     if stored.clips is None:
-        separate_parts(dataset, file.split, stored.split, probes)
+        separate_parts(dataset, file.split, stored.split, held_out, probes)
     else:
         _keep_stored_clips(dataset, stored.clips)
         dataset.split.update(stored.split)

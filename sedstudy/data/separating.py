@@ -1,7 +1,7 @@
 """Keeps training, validation and test apart: splits what is to be split, and removes leaks."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +18,11 @@ _SIDES = dict.fromkeys(TRAINING_ROLES, 0) | {"validation": 1, "test": 2}
 
 
 def separate_parts(
-    dataset: Dataset, split: Split | None, stored: Mapping[str, str], probes: Mapping[str, Probe]
+    dataset: Dataset,
+    split: Split | None,
+    stored: Mapping[str, str],
+    held_out: Collection[str],
+    probes: Mapping[str, Probe],
 ) -> None:
     """Changes a dataset's parts so that no audio is on two sides.
 
@@ -26,6 +30,7 @@ def separate_parts(
         dataset: With each source's clips under its role.
         split: What the dataset file asks for, if anything.
         stored: The split that a study began with.
+        held_out: The marks of an earlier study's test recordings.
         probes: By digest.
 
     Raises:
@@ -36,7 +41,7 @@ def separate_parts(
         return
     _join_related(dataset, probes)
     whole = {role: list(clips) for role, clips in dataset.parts.items()}
-    apply_split(dataset, split, stored)
+    apply_split(dataset, split, stored, held_out)
     _remove_leaks(dataset, probes)
     for fold in range(1, split.folds or 0):
         dataset.other_folds.append(_rotated(dataset, whole, split, fold, probes))

@@ -2,20 +2,30 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from sedstudy.data.dataset import TRAINING_ROLES, Clip, Dataset, Finding
 from sedstudy.data.dataset_file import Split
 from sedstudy.errors import InputError, count
+from sedstudy.files import digest_of
 
+MARK_LENGTH = 12
 SHARE_TOLERANCE = 0.5
 """To give each part each class, a share may grow or shrink by this much of itself."""
 
 
-def apply_split(dataset: Dataset, split: Split, stored: Mapping[str, str]) -> None:
+def mark_of(recording: str) -> str:
+    """A name for a recording that is short enough to list thousands in a space file."""
+    return digest_of(recording)[:MARK_LENGTH]
+
+
+def apply_split(
+    dataset: Dataset, split: Split, stored: Mapping[str, str], held_out: Collection[str] = ()
+) -> None:
     """Moves the held-out recordings out of training.
 
     `stored` is the split that a study began with. It stands if it is of the same recordings.
+    `held_out` has the marks of an earlier study's test recordings, which stay the test split.
 
     Raises:
         InputError: If the recordings cannot fill the parts.
@@ -29,6 +39,8 @@ def apply_split(dataset: Dataset, split: Split, stored: Mapping[str, str]) -> No
         listed = _groups_in(dataset, "validation", "test")
         free = [clip for clip in labelled if clip.group not in listed]
         chosen = choose_split(free, split, str(dataset.origin))
+        if split.test:
+            chosen = _with_earlier_test_split(chosen, held_out)
         for clip in labelled:
             dataset.split[clip.recording] = chosen.get(clip.recording, "train")
     held: dict[str, Clip] = {}
@@ -43,6 +55,15 @@ def apply_split(dataset: Dataset, split: Split, stored: Mapping[str, str]) -> No
     if split.group:
         _keep_groups_apart(dataset, split.group_column or "group")
     _check_shares(dataset, split, list(held.values()))
+
+
+def _with_earlier_test_split(chosen: dict[str, str], held_out: Collection[str]) -> dict[str, str]:
+    """One more recording changes the whole deal, and would bring test recordings into training."""
+    tested = [recording for recording in chosen if mark_of(recording) in held_out]
+    if not tested:
+        return chosen
+    others = {recording: part for recording, part in chosen.items() if part != "test"}
+    return others | dict.fromkeys(tested, "test")
 
 
 def _groups_in(dataset: Dataset, *roles: str) -> set[str]:

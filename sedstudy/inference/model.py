@@ -1,5 +1,6 @@
 """An exported model, loaded and ready to turn audio into events."""
 
+import functools
 import html
 import os
 from collections.abc import Iterable
@@ -10,7 +11,16 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from sedstudy.data.audio import AUDIO_FAULTS, Samples, facts_of, resampled, resampled_blocks
+from sedstudy.data.audio import (
+    AUDIO_FAULTS,
+    BLOCK_VALUES,
+    AudioFacts,
+    Mixer,
+    Samples,
+    facts_of,
+    resampled,
+    resampled_blocks,
+)
 from sedstudy.errors import InputError
 from sedstudy.inference.networks import AudioAtRate
 from sedstudy.metrics.events import SECOND, Events, rows_of
@@ -91,11 +101,10 @@ class Model:
             InputError: If the audio cannot be read, or the embeddings do not fit.
         """
         if not isinstance(audio, str | os.PathLike):
-            samples = _mono(audio, rate)
-            duration = round(len(samples) * SECOND / rate)
-            return self._predict(
-                lambda to: resampled([samples], rate, to), duration, embeddings, []
-            )
+            blocks, facts = _mono_blocks(audio, rate)
+            notes = [f"Audio {AUDIO_FAULTS[kind]}." for kind in facts.faults]
+            at_rate = functools.partial(resampled, blocks, rate)
+            return self._predict(at_rate, facts.duration, embeddings, notes)
         path = Path(audio)
         facts = facts_of(path)
         notes = [f"{path}: audio {AUDIO_FAULTS[kind]}." for kind in facts.faults]
@@ -132,14 +141,20 @@ class Model:
         return f"<p>{kind} of {html.escape(', '.join(self.classes))}.</p>"
 
 
-def _mono(audio: Any, rate: Any) -> Samples:
+def _mono_blocks(audio: Any, rate: Any) -> tuple[list[Samples], AudioFacts]:
+    """In blocks, since the spectra of a whole long recording would take gigabytes."""
     if not isinstance(rate, int | np.integer) or rate < 1:
         raise InputError("Samples need their rate as a whole number, as in model(samples, 16000).")
     samples = np.asarray(audio)
     if samples.dtype.kind != "f" or samples.ndim not in (1, 2) or not samples.size:
         raise InputError("The samples should be floats from -1 to 1, in one or two dimensions.")
-    if not np.isfinite(samples).all():
+    samples = samples.reshape(len(samples), -1)
+    if samples.shape[1] >= len(samples):
+        samples = samples.T
+    mixer = Mixer(int(rate))
+    length = BLOCK_VALUES // samples.shape[1]
+    pieces = np.split(samples, range(length, len(samples), length))
+    blocks = [mixer.mix(piece.astype(np.float32, order="C")) for piece in pieces]
+    if not np.isfinite(mixer.peak):
         raise InputError("Some samples are not finite.")
-    if samples.ndim == 2:
-        samples = samples.mean(int(np.argmin(samples.shape)))
-    return np.array(samples, dtype=np.float32)
+    return blocks, mixer.facts()

@@ -24,8 +24,9 @@ OPSET = 17
 
 
 class _FromSamples(nn.Module):
-    def __init__(self, detectors: Sequence[Detector], mel: MelOptions) -> None:
+    def __init__(self, detectors: Sequence[Detector], mel: MelOptions, with_tags: bool) -> None:
         super().__init__()
+        self.with_tags = with_tags
         self.detectors = nn.ModuleList(detectors)
         self.time_pool = detectors[0].network.time_pool
         self.mel = mel
@@ -35,17 +36,23 @@ class _FromSamples(nn.Module):
         basis = torch.fft.rfft(torch.diag(window)).T
         self.basis = torch.cat([basis.real, basis.imag]).float()[:, None]
 
-    def forward(self, audio: Tensor) -> Tensor:
+    def forward(self, audio: Tensor) -> tuple[Tensor, ...]:
         before = self.mel.window // 2
         padded = functional.pad(audio[:, None], (before, self.mel.window - before - 1), "reflect")
         real, imaginary = functional.conv1d(padded, self.basis, stride=self.mel.hop).chunk(2, 1)
         magnitudes = (real * real + imaginary * imaginary).sqrt().transpose(1, 2)
         decibels = mel_steps(magnitudes, self.bank) / STEPS_PER_DECIBEL
         # The nearest whole number of frames, with the last mel row repeated if need be.
-        frames = (decibels.shape[1] + (self.time_pool - 1) // 2) // self.time_pool
+        nearest = (decibels.shape[1] + (self.time_pool - 1) // 2) // self.time_pool
+        # At least one. Tracing would fix the outcome of `max` at that of its example.
+        frames = nearest + 1 // (nearest + 1)
         repeated = torch.cat([decibels, decibels[:, -1:].repeat(1, self.time_pool, 1)], 1)
         decibels = repeated[:, : frames * self.time_pool]
-        return torch.stack([detector(decibels).frames for detector in self.detectors]).mean(0)
+        outputs = [detector(decibels) for detector in self.detectors]
+        scores = torch.stack([output.frames for output in outputs]).mean(0)
+        if not self.with_tags:
+            return (scores,)
+        return scores, torch.stack([output.tags for output in outputs]).mean(0)
 
 
 def to_onnx(weights: Sequence[Path], description: ModelDescription) -> bytes:
@@ -62,7 +69,11 @@ def to_onnx(weights: Sequence[Path], description: ModelDescription) -> bytes:
     cpu = torch.device("cpu")
     detectors = [load_detector(settings, description.sizes, path, cpu) for path in weights]
     mel, _ = input_options(settings)
-    module = _FromSamples(detectors, mel).eval()
+    post_processing = _post_processing(description)
+    output_axes = {"scores": {0: "batch", 1: "frame"}}
+    if any(own.get("tags") for own in post_processing):
+        output_axes["tags"] = {0: "batch"}
+    module = _FromSamples(detectors, mel, "tags" in output_axes).eval()
     framing = Framing.of(settings, module.time_pool)
     window_samples = framing.window * module.time_pool * mel.hop
 
@@ -75,11 +86,8 @@ def to_onnx(weights: Sequence[Path], description: ModelDescription) -> bytes:
                 (torch.zeros(1, max(window_samples, mel.window)),),
                 content,  # type: ignore[arg-type]
                 input_names=["audio"],
-                output_names=["scores"],
-                dynamic_axes={
-                    "audio": {0: "batch", 1: "samples"},
-                    "scores": {0: "batch", 1: "frame"},
-                },
+                output_names=list(output_axes),
+                dynamic_axes={"audio": {0: "batch", 1: "samples"}, **output_axes},
                 opset_version=OPSET,
                 dynamo=False,
             )
@@ -92,15 +100,19 @@ def to_onnx(weights: Sequence[Path], description: ModelDescription) -> bytes:
         "window": window_samples / mel.sample_rate,
         "frame_seconds": framing.frame_seconds,
         "thresholds": description.decoding.thresholds,
-        "post_processing": [_post_options(description) | own for own in description.decoding.post],
+        "post_processing": post_processing,
     }
     model = onnx.load_from_string(content.getvalue())
     onnx.helper.set_model_props(model, {key: json.dumps(own) for key, own in metadata.items()})
     return model.SerializeToString()
 
 
-def _post_options(description: ModelDescription) -> dict[str, object]:
+def _post_processing(description: ModelDescription) -> list[dict[str, object]]:
+    """What is done to each class's scores before its threshold."""
     settings = description.settings
-    return {
-        name.removeprefix("post."): settings[name] for name in settings if name.startswith("post.")
-    }
+    names = [name for name in settings if name.startswith("post.")]
+    options = {name.removeprefix("post."): settings[name] for name in names}
+    if options["type"] == "tuned":
+        # Its options say only what was tried.
+        options = {"type": "tuned", "tags": False}
+    return [options | choice for choice in description.decoding.post]

@@ -40,7 +40,9 @@ def resample_weights(units: Sequence[str]) -> Floats:
     """
     names, unit_of_clip = np.unique(units, return_inverse=True)
     # Other recordings, such as another fold's, get draws of their own.
-    random = np.random.default_rng(zlib.crc32("\n".join(names).encode(errors="replace")))
+    seed = zlib.crc32("\n".join(names).encode(errors="replace"))
+    # Stored resamples are paired with later ones, and numpy keeps only this generator's stream.
+    random = np.random.RandomState(seed)
     draws = random.multinomial(len(names), np.full(len(names), 1 / len(names)), RESAMPLES)
     return np.vstack([np.ones(len(names)), draws])[:, unit_of_clip]
 

@@ -66,16 +66,17 @@ def _space_files(study: Study) -> Files:
     manifest = study.manifest
     ledger = study.ledger
     files: Files = {"space.yaml": study_space(manifest, ledger)}
+    split = study.folder.split()
     for number in next_steps.trials_with_files(study):
         run = study.typical_run(number)
         decoding = study.result_of(run).decoding if run.state == "complete" else None
-        text = configuration_space(manifest, ledger, study.settings(number), decoding)
+        text = configuration_space(manifest, ledger, study.settings(number), decoding, split)
         files[next_steps.space_file_of(number)] = text
     for ablated in ablations_of(study):
         if ablated.effects:
             simplest = ablated.plan.settings(ledger.baseline.settings, ablated.kept)
             name = f"finalists/trial-{ablated.plan.trial:04d}-simplest.yaml"
-            files[name] = configuration_space(manifest, ledger, simplest, None)
+            files[name] = configuration_space(manifest, ledger, simplest, None, split)
     return files
 
 

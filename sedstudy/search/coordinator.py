@@ -12,7 +12,7 @@ from sedstudy.scoring.stored_runs import StoredScores
 from sedstudy.search.deadline import Deadline
 from sedstudy.search.jobs import Job
 from sedstudy.search.journal import Journal
-from sedstudy.search.phase import Moment, deserves_retry
+from sedstudy.search.phase import MACHINE_FAULTS, Moment, deserves_retry
 from sedstudy.search.scheduler import Scheduler
 from sedstudy.store.ledger import ConfirmationPlan, Launch, Ledger
 from sedstudy.store.outputs import Epoch
@@ -56,6 +56,7 @@ class Coordinator:
         self._hours_before = sum(earlier.search_seconds for earlier in ledger.launches) / 3600
         self._started = self._clock_written = clock()
         self._searching = True
+        self._search_is_closed = False
         self._anything_worked = False
         self._failures_in_a_row: list[RunRecord] = []
 
@@ -98,6 +99,7 @@ class Coordinator:
                 hours,
                 deadline.share_used,
                 deadline.runs_left(self.ledger, len(self.running)),
+                self._search_is_closed,
             )
             decision = self.scheduler.decide(moment)
             is_trial = isinstance(decision, RunRecord) and decision.purpose == "search"
@@ -108,6 +110,7 @@ class Coordinator:
                 return decision if deadline.has_time_for(decision, self.ledger) else None
             self.ledger.adopt(decision)
             if isinstance(decision, ConfirmationPlan):
+                self._search_is_closed = True
                 self.folder.save_confirmation(decision)
             else:
                 self.folder.save_ablations(self.ledger.ablations)
@@ -202,8 +205,16 @@ class Coordinator:
             )
             del self.running[job.run]
             return
-        self._failures_in_a_row.append(run)
+        if not self._is_known_to_be_too_much(run, failure):
+            self._failures_in_a_row.append(run)
         self._finish(run, "failed", f"failed: {failure.message}")
+
+    def _is_known_to_be_too_much(self, run: RunRecord, failure: Failure) -> bool:
+        """Every launch begins by trying such runs again, and five must not bar it from the rest."""
+        earlier = [one.failure for one in run.attempts if one.launch < self._launch_number]
+        has_failed_so = any(one and one.kind == failure.kind for one in earlier)
+        others_work = bool(self.ledger.complete_trials)
+        return failure.kind in MACHINE_FAULTS and has_failed_so and others_work
 
     def _deaths_in_a_row(self, run: RunRecord) -> int:
         latest = run.attempts[-1]

@@ -43,10 +43,12 @@ class Deadline:
         if self.within is None:
             return sys.maxsize
         plan = ledger.confirmation
-        confirmed = (
-            [ledger.trials[trial] for trial in (plan.baseline, *plan.compared)] if plan else []
-        )
-        seconds = _run_seconds(confirmed or ledger.trials)
+        trials = ledger.trials
+        if plan:
+            # Until the race is over, any finalist may become the leader.
+            rivals = plan.compared or plan.finalists
+            trials = [trials[number] for number in (plan.baseline, *rivals)]
+        seconds = _run_seconds(trials)
         if not seconds:
             return sys.maxsize
         return max(int(self.seconds_left // seconds) * self.parallel - running, 0)

@@ -31,6 +31,8 @@ class Moment:
     """As a share of `budget.within`."""
     runs_left: int = sys.maxsize
     """How many more runs could end within it, beside those that are running."""
+    search_is_closed: bool = False
+    """Whether this launch has gone on to the confirmation. Time that comes free is then for it."""
 
     @property
     def is_searching(self) -> bool:

@@ -196,15 +196,14 @@ def _final_costs(
     ended = costs_of([run.metrics for run in complete], objectives)
     costs = {run.name: own for run, own in zip(complete, ended, strict=True)}
     costs |= _foreseen(runs, objectives)
-    # A trial that crashes must count as bad, or the doubt about it would draw the search there.
-    known = [run for run in runs if run.is_settled or _is_own_fault(run)]
+    # A trial that fails must count as bad, or the doubt about it would draw the search there.
+    known = [run for run in runs if run.is_settled or (run.failure and not run.superseded)]
     worst = np.max(list(costs.values()), 0)
-    return known, _without_outliers(np.array([costs.get(run.name, worst) for run in known]))
-
-
-def _is_own_fault(run: RunRecord) -> bool:
-    failure = None if run.superseded else run.failure
-    return failure is not None and failure.kind in ("crashed", "out_of_memory")
+    known_costs = np.array([costs.get(run.name, worst) for run in known])
+    # The race may be on a harder fold, where a limit from the search would make all runs alike.
+    searched = [run.purpose == "search" for run in known]
+    known_costs[searched] = _without_outliers(known_costs[searched])
+    return known, known_costs
 
 
 def _foreseen(runs: Sequence[RunRecord], objectives: Objectives) -> dict[RunName, Floats]:

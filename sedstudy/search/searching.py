@@ -41,7 +41,7 @@ class Search:
         for label, point in self.named.items():
             if all(trial.settings != point.settings for trial in trials):
                 return dataclasses.replace(self._record(len(trials), point, {}), label=label)
-        if self._budget_is_spent(moment):
+        if moment.search_is_closed or self._budget_is_spent(moment):
             return None
         proposal = self.proposer.propose(trials)
         return self._record(len(trials), *proposal) if proposal else None

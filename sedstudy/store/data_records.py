@@ -12,6 +12,15 @@ ClipList = dict[str, list[tuple[str, str]]]
 
 
 @dataclass(frozen=True)
+class Grouping:
+    """What the rules on groups and shared audio made of the clips, beyond the first fold."""
+
+    other_folds: list[ClipList]
+    units: dict[str, str]
+    """By a scored clip's fingerprint, the name that it is resampled under with its relatives."""
+
+
+@dataclass(frozen=True)
 class StoredTruth:
     """The validation split's labels, so that a report needs neither the audio nor its tables."""
 

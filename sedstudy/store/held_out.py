@@ -43,6 +43,7 @@ class TestedRun:
     without_post_processing: dict[str, float]
     per_class: dict[str, dict[str, float]]
     resamples: Resamples | None = None
+    decoding: Decoding | None = None
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ DATA = "data"
 CLIPS = f"{DATA}/clips.json"
 SPLIT = f"{DATA}/split.json"
 SUMMARY = f"{DATA}/summary.json"
+GROUPING = f"{DATA}/grouping.json"
 ANNOTATORS = f"{DATA}/annotators.json"
 VALIDATION = f"{DATA}/validation.json"
 DATA_FILES = (CLIPS, SPLIT, SUMMARY, ANNOTATORS, VALIDATION)

@@ -92,3 +92,4 @@ class SingleRun:
     split: dict[str, str]
     embeddings: Origins
     plugins: dict[str, str]
+    plugin_folder: str = "."

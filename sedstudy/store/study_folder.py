@@ -12,7 +12,7 @@ from sedstudy.errors import InputError
 from sedstudy.metrics.events import Truth
 from sedstudy.metrics.opinion import Opinion
 from sedstudy.store import layout, migration
-from sedstudy.store.data_records import Annotators, ClipList, StoredTruth
+from sedstudy.store.data_records import Annotators, ClipList, Grouping, StoredTruth
 from sedstudy.store.held_out import Shortlist, TestedRun, Use
 from sedstudy.store.json_files import Damaged, as_record, read_optional, read_record, write_record
 from sedstudy.store.ledger import AblationPlan, ConfirmationPlan, Launch, Ledger
@@ -177,6 +177,7 @@ class StudyFolder:
         self,
         clips: ClipList,
         split: dict[str, str],
+        grouping: Grouping,
         summary: DataSummary,
         annotators: dict[str, Any] | None,
         validation: Truth,
@@ -184,6 +185,7 @@ class StudyFolder:
         """Writes what a new study keeps about its data."""
         write_record(self.path / layout.CLIPS, clips)
         write_record(self.path / layout.SPLIT, split)
+        write_record(self.path / layout.GROUPING, grouping)
         write_record(self.path / layout.SUMMARY, summary)
         write_record(self.path / layout.ANNOTATORS, annotators)
         write_record(self.path / layout.VALIDATION, StoredTruth.of(validation))
@@ -195,6 +197,10 @@ class StudyFolder:
     def split(self) -> dict[str, str]:
         """Reads the part of each recording that was split, by its digest."""
         return read_record(self.path / layout.SPLIT, dict[str, str])
+
+    def grouping(self) -> Grouping | None:
+        """Reads the further folds and the related clips. A migrated study has neither."""
+        return read_optional(self.path / layout.GROUPING, Grouping)
 
     def data_summary(self) -> DataSummary:
         """Reads the data's counts and findings."""

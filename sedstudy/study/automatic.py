@@ -6,11 +6,10 @@ from typing import Any
 
 from sedstudy.analysis.naming import show_duration
 from sedstudy.config.space_file import SpaceFile
-from sedstudy.data.loading import load_dataset
 from sedstudy.execution.resources import Share
 from sedstudy.progress import Progress
 from sedstudy.study.estimating import time_run
-from sedstudy.study.planning import data_path, join_data, space_of
+from sedstudy.study.planning import dataset_of, join_data, space_of
 from sedstudy.study.rules import Choices, choose_for
 
 EPOCHS = 10
@@ -29,8 +28,8 @@ def resolved(
     """Fills in what the file leaves to the rules. It times a few steps if there is a time limit."""
     if not file.spec.auto:
         return file
-    dataset = load_dataset(data_path(file, data), progress, layout=file.spec.layout)
-    choices = choose_for(dataset)
+    dataset = dataset_of(file, data, progress)
+    choices = choose_for(dataset, _given_rate(file))
     sizes = (
         [FILTERS["wide"], FILTERS["large"]] if share.gpus else [FILTERS["small"], FILTERS["wide"]]
     )
@@ -53,6 +52,15 @@ def resolved(
         )
     choices.explain(reason, "train.epochs", "train.steps_per_epoch")
     return _with(file, choices, steps)
+
+
+def _given_rate(file: SpaceFile) -> int | None:
+    """The baseline's sample rate, if the user has set one. Frames are counted in its samples."""
+    name = "features.sample_rate"
+    if not _is_set_by_the_user(file, name):
+        return None
+    rate = file.spec.baseline.get(name, file.spec.parameters[name])
+    return rate if isinstance(rate, int) else None
 
 
 def _with(file: SpaceFile, choices: Choices, steps: int) -> SpaceFile:

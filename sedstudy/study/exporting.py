@@ -22,6 +22,7 @@ from sedstudy.store.run_folder import RunFolder
 from sedstudy.store.runs import RunRecord
 from sedstudy.store.single_run import read_single_run
 from sedstudy.store.study_folder import StudyFolder
+from sedstudy.study import plugin_versions
 from sedstudy.study.decoding import Target, tune_decoding
 from sedstudy.study.identity import reload_dataset
 
@@ -59,6 +60,11 @@ class Export:
             return Target("precision", self.precision)
         return None if self.recall is None else Target("recall", self.recall)
 
+    @property
+    def needs_tuning(self) -> bool:
+        """Whether post-processing and thresholds are chosen anew."""
+        return bool(self.seeds or self.target)
+
 
 def export_model(folder: Path, request: Export, out: Path, progress: Progress) -> None:
     """Exports runs of a study, or the run in a folder from `train`.
@@ -71,13 +77,19 @@ def export_model(folder: Path, request: Export, out: Path, progress: Progress) -
             f"--out {out}: a model is a safetensors or an ONNX file, and not {out.suffix}. "
             f"Name it {out.with_suffix('.safetensors').name} or {out.with_suffix('.onnx').name}."
         )
+    is_onnx = out.suffix.lower() == ".onnx"
     if single := read_single_run(folder):
         runs = [_single_run(folder, request)]
+        if is_onnx:
+            plugin_versions.import_plugins(single.settings, Path(single.plugin_folder))
         description = _describe(runs[0], single.settings, single.classes, single.embeddings)
     else:
-        runs, description = _from_study(Study(StudyFolder.open(folder)), request, progress)
-    content = _as_onnx(runs, description) if out.suffix.lower() == ".onnx" else None
-    content = content or _as_safetensors(runs, description)
+        study = Study(StudyFolder.open(folder))
+        records = _chosen_runs(study, request)
+        if is_onnx or request.needs_tuning:
+            plugin_versions.import_as_they_ran(study.manifest, records)
+        runs, description = _from_study(study, records, request, progress)
+    content = _as_onnx(runs, description) if is_onnx else _as_safetensors(runs, description)
     if out.is_dir() or (out.is_file() and out.read_bytes() != content):
         raise InputError(f"--out {out} exists. Choose another name, or remove it.")
     check_writable(out)
@@ -97,13 +109,12 @@ def _single_run(folder: Path, request: Export) -> RunFolder:
 
 
 def _from_study(
-    study: Study, request: Export, progress: Progress
+    study: Study, runs: list[RunRecord], request: Export, progress: Progress
 ) -> tuple[list[RunFolder], ModelDescription]:
     manifest = study.manifest
-    runs = _chosen_runs(study, request)
     folders = [study.folder.run(run.name) for run in runs]
     description = _describe(folders[0], runs[0].settings, manifest.classes, manifest.embeddings)
-    if not (request.seeds or request.target):
+    if not request.needs_tuning:
         return folders, description
     dataset = reload_dataset(study.folder, manifest, request.data, progress)
     tuned = tune_decoding(study, runs, dataset, request.target)
@@ -124,9 +135,11 @@ def _chosen_runs(study: Study, request: Export) -> list[RunRecord]:
     trial = int(str(trial))
     fresh = [run for run in study.confirmation_runs if run.trial == trial]
     if request.seeds:
-        if len(fresh) < 2:
+        # Runs that the confirmation has left out are not in the ensemble that `test` scores.
+        members = study.fresh_runs(trial) or fresh
+        if len(members) < 2:
             raise InputError(f"Trial {trial} has no confirmation runs to make an ensemble of.")
-        return fresh
+        return members
     run = study.run(trial, request.seed)
     if request.trial == "best" and request.seed is None:
         run = study.typical_run(trial)

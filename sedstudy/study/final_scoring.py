@@ -16,7 +16,6 @@ from sedstudy.features.mel import MelOptions
 from sedstudy.inference.forward import score_recordings
 from sedstudy.inference.framing import Framing
 from sedstudy.inference.networks import load_detector, read_weights
-from sedstudy.options import allow_imports_from
 from sedstudy.progress import Progress
 from sedstudy.scoring.scorer import RawScores, Scorer, mean_of
 from sedstudy.store import locking
@@ -26,7 +25,6 @@ from sedstudy.store.runs import RunRecord
 from sedstudy.store.study_folder import StudyFolder
 from sedstudy.study import identity, plugin_versions
 from sedstudy.study.decoding import tune_decoding
-from sedstudy.training.catalogue import catalogue_for, plugins_in
 from sedstudy.training.command import CommandTrainer, ScriptFailed
 from sedstudy.training.hardware import best_device
 from sedstudy.training.own_trainer import OwnTrainer
@@ -53,7 +51,7 @@ def score_test_split(folder: StudyFolder, data: str | Path | None, progress: Pro
             progress.note("This shortlist has been scored before, so this is the stored result.")
             return use.number
 
-        _check_plugins(study, runs)
+        plugin_versions.import_as_they_ran(study.manifest, runs)
         dataset = _test_data(study, data, progress)
         number = use.number if use else len(study.test_uses) + 1
         if use is None:
@@ -93,19 +91,6 @@ def _freeze(study: Study, run: RunRecord) -> FrozenRun:
 
 def _same(first: list[FrozenRun], second: list[FrozenRun]) -> bool:
     return len(first) == len(second) and all(run in second for run in first)
-
-
-def _check_plugins(study: Study, runs: list[RunRecord]) -> None:
-    if not any(plugins_in(run.settings) for run in runs):
-        return
-    allow_imports_from(Path(study.manifest.plugin_folder))
-    for run in runs:
-        # This imports them, with a clear error if that fails.
-        catalogue_for(run.settings).classes(run.settings)
-    plugin_versions.refuse_edits(
-        plugin_versions.stale_runs(runs, study.manifest.plugins),
-        "Undo the edit. If it changes no result, launch the study again with --harmless-edit.",
-    )
 
 
 def _test_data(study: Study, data: str | Path | None, progress: Progress) -> Dataset:
@@ -218,4 +203,5 @@ def _tested(
         without_post_processing=scorer.unprocessed(raw),
         per_class=scored.evaluation.per_class,
         resamples=scorer.resamples(scored),
+        decoding=decoding,
     )

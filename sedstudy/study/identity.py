@@ -6,14 +6,14 @@ import importlib.metadata
 import json
 import math
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from sedstudy import __version__
 from sedstudy.config.catalogue import options_of
 from sedstudy.data.annotators import compare_annotators
-from sedstudy.data.dataset import Dataset
+from sedstudy.data.dataset import Clip, Dataset
 from sedstudy.data.loading import StoredChoice, load_dataset
 from sedstudy.data.summary import summarise
 from sedstudy.errors import InputError, some_of
@@ -22,7 +22,7 @@ from sedstudy.files import digest_of
 from sedstudy.metrics.events import HOUR
 from sedstudy.options import is_plugin
 from sedstudy.progress import Progress
-from sedstudy.store.data_records import ClipList
+from sedstudy.store.data_records import ClipList, Grouping
 from sedstudy.store.ledger import Ledger
 from sedstudy.store.manifest import FORMAT_VERSION, Definition, Manifest, Origins
 from sedstudy.store.study_folder import StudyFolder
@@ -54,12 +54,20 @@ def versions() -> dict[str, str]:
     return {"sedstudy": __version__, "python": platform.python_version(), **packages}
 
 
-def clip_list(dataset: Dataset) -> ClipList:
+def clip_list(parts: Mapping[str, list[Clip]]) -> ClipList:
     """Lists each part's clips, as their names and fingerprints."""
     return {
-        role: [(clip.name, clip.fingerprint) for clip in clips]
-        for role, clips in dataset.parts.items()
+        role: [(clip.name, clip.fingerprint) for clip in clips] for role, clips in parts.items()
     }
+
+
+def _grouping_of(dataset: Dataset) -> Grouping:
+    scored = [*dataset.parts["validation"], *dataset.parts["test"]]
+    scored += [clip for fold in dataset.other_folds for clip in fold["validation"]]
+    return Grouping(
+        other_folds=[clip_list(fold) for fold in dataset.other_folds],
+        units={clip.fingerprint: clip.unit for clip in scored if clip.family or clip.group},
+    )
 
 
 def origins_of(data: TrialData) -> Origins:
@@ -110,8 +118,9 @@ def create_study(folder: StudyFolder, plan: Plan, data: TrialData) -> Manifest:
     dataset = plan.dataset
     annotators = plan.space.baseline.settings["eval.annotators"]
     folder.save_data(
-        clips=clip_list(dataset),
+        clips=clip_list(dataset.parts),
         split=dataset.split,
+        grouping=_grouping_of(dataset),
         summary=summarise(dataset),
         annotators=compare_annotators(dataset.parts["crowd"], dataset.classes),
         validation=dataset.truth("validation", annotators)[0],
@@ -242,11 +251,33 @@ def data_changes(folder: StudyFolder, manifest: Manifest, dataset: Dataset) -> I
         before = some_of(manifest.classes, 20)
         yield f"the classes were {before} and are now {some_of(dataset.classes, 20)}"
         return
+    changes = list(_clip_changes(folder, dataset))
+    yield from changes or _grouping_changes(folder.grouping(), dataset)
+
+
+def _grouping_changes(stored: Grouping | None, dataset: Dataset) -> Iterator[str]:
+    """Runs are paired on the same folds and on the same draws of the same groups."""
+    if stored is None:
+        return
+    given = _grouping_of(dataset)
+    if stored.units != given.units:
+        yield "the scored clips have other groups, or their groups have other names"
+    for before, after in zip(stored.other_folds, given.other_folds, strict=False):
+        if any(_fingerprints(before[role]) != _fingerprints(after[role]) for role in before):
+            yield "the folds hold other clips"
+            return
+
+
+def _fingerprints(clips: list[tuple[str, str]]) -> list[str]:
+    return [fingerprint for _, fingerprint in clips]
+
+
+def _clip_changes(folder: StudyFolder, dataset: Dataset) -> Iterator[str]:
     stored = folder.clips()
     summaries = folder.data_summary().parts
-    for role, clips in clip_list(dataset).items():
+    for role, clips in clip_list(dataset.parts).items():
         earlier = stored.get(role, [])
-        if [mark for _, mark in earlier] != [mark for _, mark in clips]:
+        if _fingerprints(earlier) != _fingerprints(clips):
             yield f"the {role} clips have changed: {_describe_change(earlier, clips)}"
         elif clips:
             hours = sum(clip.duration for clip in dataset.parts[role]) / HOUR

@@ -186,11 +186,23 @@ def join_data(
             "The demo's corpus is synthetic and its annotators are simulated, so its scores say "
             "nothing about real audio."
         )
-    dataset = load_dataset(data_path(file, data), progress, stored, file.spec.layout)
+    dataset = dataset_of(file, data, progress, stored)
     space = space.given_data(functools.partial(find_idle, dataset=dataset))
     notes += [f"Dropped the axis {name}: {reason}." for name, reason in space.dropped.items()]
     notes += _idle_types(space)
     return Plan(file, space, dataset, notes)
+
+
+def dataset_of(
+    file: SpaceFile, data: str | Path | None, progress: Progress, stored: StoredChoice | None = None
+) -> Dataset:
+    """Loads the data as the space file asks.
+
+    Raises:
+        InputError: If the data cannot be used.
+    """
+    held_out = set(file.spec.held_out.split())
+    return load_dataset(data_path(file, data), progress, stored, file.spec.layout, held_out)
 
 
 def data_path(file: SpaceFile, data: str | Path | None) -> Path:

@@ -3,14 +3,15 @@
 import ast
 import hashlib
 import importlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from sedstudy.errors import InputError, count, some_of
+from sedstudy.options import Settings, allow_imports_from
 from sedstudy.store.ledger import Ledger
-from sedstudy.store.manifest import PluginVersions
+from sedstudy.store.manifest import Manifest, PluginVersions
 from sedstudy.store.runs import RunRecord
-from sedstudy.training.catalogue import plugins_in
+from sedstudy.training.catalogue import catalogue_for, plugins_in
 
 _INSTALLED = {"site-packages", "dist-packages"}
 
@@ -102,6 +103,32 @@ def refuse_edits(stale: Mapping[str, list[RunRecord]], way_out: str) -> None:
                 f"finished with it ({some_of(finished, 3)}), so results from before and after "
                 f"the edit would be mixed. {way_out}"
             )
+
+
+def import_as_they_ran(manifest: Manifest, runs: Sequence[RunRecord]) -> None:
+    """Imports the plug-ins of some finished runs.
+
+    Raises:
+        InputError: If one cannot be imported, or has been edited since.
+    """
+    if not any(plugins_in(run.settings) for run in runs):
+        return
+    for run in runs:
+        import_plugins(run.settings, Path(manifest.plugin_folder))
+    refuse_edits(
+        stale_runs(runs, manifest.plugins),
+        "Undo the edit. If it changes no result, launch the study again with --harmless-edit.",
+    )
+
+
+def import_plugins(settings: Settings, folder: Path) -> None:
+    """Imports the plug-ins that some settings name, which may lie in `folder`.
+
+    Raises:
+        InputError: If one cannot be imported.
+    """
+    allow_imports_from(folder)
+    catalogue_for(settings).classes(settings)
 
 
 def accept_edits(ledger: Ledger, current: Mapping[str, str], versions: PluginVersions) -> None:

@@ -37,11 +37,11 @@ class Choices:
         self.reasons[reason] = list(options)
 
 
-def choose_for(dataset: Dataset) -> Choices:
-    """Applies every rule. It looks at no validation or test clip."""
+def choose_for(dataset: Dataset, given_rate: int | None = None) -> Choices:
+    """Applies every rule, at the user's sample rate if any. It looks only at training clips."""
     clips = [*dataset.parts["strong"], *dataset.parts["crowd"]]
     choices = Choices()
-    rate = _choose_band(choices, dataset, clips)
+    rate = _choose_band(choices, dataset, clips, given_rate)
     lengths, gaps = _lengths_and_gaps(clips)
     frame = _choose_frames(choices, rate, lengths, gaps)
     _choose_window(choices, frame, lengths)
@@ -57,7 +57,9 @@ def choose_for(dataset: Dataset) -> Choices:
     return choices
 
 
-def _choose_band(choices: Choices, dataset: Dataset, clips: list[Clip]) -> int:
+def _choose_band(
+    choices: Choices, dataset: Dataset, clips: list[Clip], given_rate: int | None
+) -> int:
     training = [clip for role in ("strong", "crowd", "weak") for clip in dataset.parts[role]]
     recorded = int(np.median([clip.sample_rate for clip in training]))
     lows = []
@@ -70,7 +72,8 @@ def _choose_band(choices: Choices, dataset: Dataset, clips: list[Clip]) -> int:
             highs.append(high + BAND_HZ)
     # With nothing to go by, no part of the recordings is thrown away.
     top = max(highs, default=recorded / 2)
-    rate = min(next((rate for rate in RATES if rate / 2 >= top), RATES[-1]), recorded)
+    sufficient = next((rate for rate in RATES if rate / 2 >= top), RATES[-1])
+    rate = given_rate or min(sufficient, recorded)
     choices.parameters["features.sample_rate"] = rate
     reason = f"The labelled sounds lie mostly below {top / 1000:.3g} kHz. "
     reason += f"Audio is read at {rate:,} Hz"
@@ -113,7 +116,7 @@ def _choose_frames(choices: Choices, rate: int, lengths: list[float], gaps: list
     choices.parameters["model.time_pools"] = {"values": [[2], [2, 2]]}
     choices.baseline["model.time_pools"] = [2]
     reason += f", so frames are {frame * 1000:g} ms long. Twice that is searched too."
-    choices.explain(reason, "features.sample_rate", "features.hop", "model.time_pools")
+    choices.explain(reason, "features.hop", "model.time_pools")
     return frame
 
 

@@ -111,12 +111,13 @@ def _describe(plan: Plan) -> SingleRun:
         format_version=FORMAT_VERSION,
         classes=plan.dataset.classes,
         objectives=plan.spec.objectives,
-        data_fingerprint=digest_of(identity.clip_list(plan.dataset)),
+        data_fingerprint=digest_of(identity.clip_list(plan.dataset.parts)),
         settings=settings,
         defaults=plan.space.catalogue.complete({}),
         split=plan.dataset.split,
         embeddings={},
         plugins=plugin_versions.plugin_digests(plugins_in(settings)),
+        plugin_folder=str(plan.plugin_folder),
     )
 
 

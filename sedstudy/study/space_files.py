@@ -7,16 +7,17 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from sedstudy import __version__
 from sedstudy.config.document import parse_document
 from sedstudy.config.space_file import Overrides, SpaceFile, space_file_from
+from sedstudy.data.splitting import mark_of
 from sedstudy.store.ledger import Ledger
 from sedstudy.store.manifest import Manifest
-from sedstudy.store.migration import LATER_OPTIONS
 from sedstudy.store.outputs import Decoding
 
+_ABSENT = object()
 
-def study_space(manifest: Manifest, ledger: Ledger) -> str:
+
+def study_space(manifest: Manifest, ledger: Ledger, with_defaults: bool = True) -> str:
     """Writes the space file that repeats the study, with at least as many trials as it ran."""
     space = manifest.space
     budget = manifest.budget.model_dump()
@@ -36,31 +37,46 @@ def study_space(manifest: Manifest, ledger: Ledger) -> str:
         "confirm": manifest.confirm and manifest.confirm.model_dump(exclude_none=True),
         "ablate": manifest.ablate and manifest.ablate.model_dump(exclude_none=True),
     }
-    return _dump(manifest, ledger, _changed_defaults(manifest) | fixed | space.axes, keys)
+    parameters = fixed | space.axes
+    if with_defaults:
+        parameters |= _used_defaults(manifest, ledger)
+    return _dump(manifest, ledger, parameters, keys)
 
 
-def _changed_defaults(manifest: Manifest) -> dict[str, Any]:
-    """For a study from an earlier release, the options whose defaults may be others today."""
-    if manifest.versions["sedstudy"] == __version__:
-        return {}
-    defaults = manifest.space.defaults
-    return {name: defaults[name] for name in LATER_OPTIONS if name in defaults}
+def _used_defaults(manifest: Manifest, ledger: Ledger) -> dict[str, Any]:
+    """The options that every trial had at their default, which a later release may change."""
+    space = manifest.space
+    # The default of `eval.thresholds` follows the objectives, which a user may edit.
+    said = {*space.fixed, *space.axes, *space.baseline, "eval.thresholds"}
+    used = {}
+    for name, default in space.defaults.items():
+        values = [trial.settings.get(name, _ABSENT) for trial in ledger.trials]
+        if name not in said and values and all(value == default for value in values):
+            used[name] = default
+    return used
 
 
 def stored_space(manifest: Manifest, ledger: Ledger, overrides: Overrides) -> SpaceFile:
     """Reads a study's own definition as a space file, so that it can go on without one."""
-    document = parse_document(study_space(manifest, ledger), f"the study {manifest.name}")
+    text = study_space(manifest, ledger, with_defaults=False)
+    document = parse_document(text, f"the study {manifest.name}")
     document.value["resources"] = manifest.resources.model_dump()
     return space_file_from(document, Path(f"{manifest.name}.yaml"), overrides)
 
 
 def configuration_space(
-    manifest: Manifest, ledger: Ledger, settings: Mapping[str, Any], decoding: Decoding | None
+    manifest: Manifest,
+    ledger: Ledger,
+    settings: Mapping[str, Any],
+    decoding: Decoding | None,
+    split: Mapping[str, str],
 ) -> str:
     """Writes out every option, so that they train the same under any later defaults."""
     keys: dict[str, Any] = {"objectives": manifest.space.objectives, "pruning": None}
     if decoding:
         keys["decoding"] = {"classes": manifest.classes, **vars(decoding)}
+    if marks := [mark_of(recording) for recording, part in split.items() if part == "test"]:
+        keys["held_out"] = " ".join(sorted(marks))
     return _dump(manifest, ledger, dict(settings), keys)
 
 

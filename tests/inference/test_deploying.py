@@ -1,5 +1,6 @@
 """Ensembles, thresholds for a target, ONNX, arrays, label formats and training on all data."""
 
+import dataclasses
 import json
 import runpy
 
@@ -14,6 +15,9 @@ from studies import Quiet, write_space
 
 from sedstudy import api
 from sedstudy.errors import InputError
+from sedstudy.store.json_files import write_record
+from sedstudy.store.outputs import Decoding
+from sedstudy.store.run_folder import RESULT, RunFolder
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +48,7 @@ def assert_onnx_agrees(path, twin, corpus):
     samples = soxr.resample(samples, own_rate, rate)
     samples[:2000] = 0
     assert json.loads(described["classes"]) == api.load_model(twin).classes
-    for length in (json.loads(described["window_samples"]), 12_345, 9_700):
+    for length in (json.loads(described["window_samples"]), 12_345, 9_700, 512):
         batch = np.stack([samples[:length], samples[-length:]])
         (scores,) = session.run(["scores"], {"audio": batch})
         np.testing.assert_allclose(scores[0], unprocessed(twin, batch[0], rate), atol=1e-3)
@@ -81,6 +85,24 @@ def test_every_kind_of_model_exports_as_it_was_scored(corpus, tmp_path, paramete
     api.predict(twin, corpus / "validation", scores=tmp_path / "scores", progress=Quiet())
     again = api.evaluate(corpus / "validation.tsv", corpus / "validation", tmp_path / "scores")
     assert again.metrics["auc"] == pytest.approx(run["metrics"]["auc"], abs=1e-6)
+
+
+def test_onnx_holds_all_that_each_classs_post_processing_needs(corpus, tmp_path):
+    space = write_space(tmp_path, {"post.type": "tuned"})
+    folder = RunFolder(tmp_path / "run")
+    api.train(space, corpus, folder.path, progress=Quiet())
+    post = [{"median": 1, "tags": True}, *[{"median": 1}] * 3]
+    result = dataclasses.replace(folder.result(), decoding=Decoding(post, [0.5] * 4))
+    write_record(folder.path / RESULT, result)
+
+    session = onnxruntime.InferenceSession(api.export(folder.path, None, tmp_path / "m.onnx"))
+    described = json.loads(session.get_modelmeta().custom_metadata_map["post_processing"])
+    assert described[1] == {"type": "tuned", "median": 1, "tags": False} and described[0]["tags"]
+    samples = np.sin(np.arange(16_000, dtype=np.float32) ** 2 / 12_000) / 2
+    scores, tags = session.run(["scores", "tags"], {"audio": samples[None]})
+    scores[0, :, 0] *= tags[0, 0]
+    model = api.load_model(api.export(folder.path, None, tmp_path / "m.safetensors"))
+    np.testing.assert_allclose(scores[0], model(samples, 8000).scores[model.classes], atol=1e-3)
 
 
 def test_the_manuals_onnx_example(finished_study, finalist, corpus, tmp_path, monkeypatch, capsys):
@@ -126,6 +148,19 @@ def test_samples_in_memory_give_what_their_file_gives(model, corpus):
         loaded((samples * 2**15).astype(np.int16), rate)
     with pytest.raises(InputError, match="rate"):
         loaded(samples)
+    with pytest.raises(InputError, match="not finite"):
+        loaded(np.append(samples, np.nan), rate)
+
+
+def test_samples_in_memory_get_a_files_notes_and_are_taken_in_blocks(model, corpus, monkeypatch):
+    loaded = api.load_model(model)
+    samples, rate = soundfile.read(first_clip(corpus))
+    whole = loaded(samples, rate)
+    assert whole.notes == []
+    assert "full scale" in loaded(samples * 2**15, rate).notes[0]
+    assert "cancel" in loaded(np.stack([samples, -samples]), rate).notes[0]
+    monkeypatch.setattr("sedstudy.inference.model.BLOCK_VALUES", 5000)
+    pd.testing.assert_frame_equal(loaded(samples, rate).scores, whole.scores, atol=1e-4)
 
 
 @pytest.mark.parametrize("form", ["raven", "audacity"])

@@ -159,7 +159,7 @@ def test_adaptive_samplers_learn_to_avoid_what_diverges(launch, sampler):
     assert all(state_of(trial).name == "PRUNED" for trial in trials if trial.state == "failed")
 
 
-@pytest.mark.parametrize("kind", ["crashed", "out_of_memory"])
+@pytest.mark.parametrize("kind", ["crashed", "out_of_memory", "worker_died"])
 def test_the_default_sampler_avoids_what_fails(launch, kind):
     def failing(job):
         fails = job.settings["pooling.type"] == "auto"
@@ -303,6 +303,16 @@ def test_failure_after_failure_stops_the_launch_and_the_next_launch_repeats_them
     assert len({str(trial.chosen) for trial in trials if trial.state != "failed"}) == 6
     assert [trial.state for trial in trials if trial.is_baseline] == ["complete"]
     assert len(launch(FINITE, **keys)) == len(trials)
+
+
+def test_five_trials_that_never_fit_in_memory_do_not_block_the_study(launch):
+    def some_too_large(job):
+        return iter([Failure("out_of_memory", "")]) if 1 <= job.run.trial <= 5 else curve(job)
+
+    keys = {"behaviour": some_too_large, "budget": {"trials": 8}, "parallel": 1, "pruning": None}
+    with pytest.raises(Unfinished, match="5 runs in a row failed"):
+        launch(**keys)
+    assert [trial.trial for trial in launch(**keys) if trial.state == "complete"] == [0, 6, 7]
 
 
 @pytest.mark.parametrize(("deaths", "state"), [(2, "complete"), (3, "failed")])

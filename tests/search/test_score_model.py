@@ -125,3 +125,17 @@ def test_a_study_keeps_its_sampler_when_the_file_names_none(corpus, tmp_path):
         launch_scripted(space, corpus, tmp_path / "study", lambda job, epoch: 0.5)
     study = api.load_study(tmp_path / "study")
     assert (study.manifest.space.sampler.type, len(study.trials)) == ("tpe", 3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_finalist_that_collapses_in_the_race_on_a_harder_fold_does_not_lead(tmp_path, seed):
+    space, _ = study_of(tmp_path, AXES)
+    noise = np.random.default_rng(seed)
+    ledger = ledger_of(space, lambda _: 0.5 + noise.normal(0, 0.02))
+    selector = Selector(OBJECTIVES, space)
+    finalists = selector.finalists(ledger, Confirm(top=4))
+    race = [ledger.trials[trial].again("race", 1999) for trial in finalists]
+    for run, score in zip(race, (0.0, 0.35, 0.35, 0.35), strict=True):
+        run.state = "complete"
+        run.metrics = {"psds1": score}
+    assert finalists[0] not in selector.leaders(ledger, race)

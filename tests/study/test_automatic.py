@@ -1,5 +1,6 @@
 """From a folder of recordings to a study: `init`, the rules, estimates and time limits."""
 
+import functools
 import json
 
 import numpy as np
@@ -11,12 +12,14 @@ from sedstudy import api
 from sedstudy.config.space_file import load_space_file
 from sedstudy.data.loading import load_dataset
 from sedstudy.errors import InputError
+from sedstudy.execution.resources import Share
 from sedstudy.metrics.resampling import Resamples
 from sedstudy.search.coordinator import Coordinator
 from sedstudy.search.scheduler import Scheduler
 from sedstudy.store.ledger import Launch, Ledger
 from sedstudy.store.outputs import Epoch
 from sedstudy.store.study_folder import StudyFolder
+from sedstudy.study.automatic import resolved
 from sedstudy.study.rules import choose_for
 
 
@@ -68,6 +71,13 @@ def test_check_without_a_space_says_what_it_chose_and_what_it_costs(folder, comm
     assert coarse["event_f1"] < 0.2, "a median of seven frames joins the five calls"
 
 
+def test_frames_keep_their_length_at_a_sample_rate_of_the_users(folder):
+    data = calls(folder, 16_000, 1000, 0.3, 0.07)
+    file = load_space_file("auto", ["features.sample_rate=8000"])
+    chosen = resolved(file, data, Share(1, 0, 1), Quiet()).spec.parameters
+    assert (chosen["features.sample_rate"], 2 * chosen["features.hop"] / 8000) == (8000, 0.032)
+
+
 def test_init_names_a_linked_folder_by_its_link(folder):
     calls(folder, 16_000, 1000, 0.3, 0.07)
     (folder.path / "link").symlink_to(folder.path / "audio")
@@ -111,7 +121,7 @@ def test_times_have_units(text, seconds):
 
 @pytest.fixture
 def timed_study(tmp_path, corpus):
-    """A launch within some time, whose runs take 10 s each, with its ledger and its clock."""
+    """A launch within some time, with its ledger and its clock. Runs take 10 s by default."""
     axes = {name: {"min": 0.1, "max": 0.9} for name in ("model.dropout", "loss.weak.weight")}
     keys = {"confirm": {"seeds": "auto"}, "ablate": {}, "sampler": {"type": "random"}}
     space = write_space(tmp_path, axes | {"train.epochs": 1}, **keys)
@@ -120,18 +130,19 @@ def timed_study(tmp_path, corpus):
     ledger = Ledger()
     now = [0.0]
 
-    def run(job):
-        now[0] += 10
+    def run(baseline_seconds, job):
+        seconds = baseline_seconds if job.run.trial == 0 else 10.0
+        now[0] += seconds
         score = job.settings["model.dropout"] + job.run.seed % 7 / 1000
         job.writer.save_resamples(Resamples(100, {name: [0.0, 0.0] for name in ("psds1", "psds2")}))
-        yield Epoch(1, {}, {"train": 10.0}, {"psds1": score, "psds2": score})
+        yield Epoch(1, {}, {"train": seconds}, {"psds1": score, "psds2": score})
 
-    def launch(within):
+    def launch(within, baseline_seconds=10.0):
         plan = plan_for(space, corpus, {"budget.within": within})
         scheduler = Scheduler(plan.space, plan.spec, "data")
         coordinator = Coordinator(folder, ledger, scheduler, Launch("now"), Quiet(), lambda: now[0])
         if coordinator.next_run():
-            drive(coordinator, run, parallel=1)
+            drive(coordinator, functools.partial(run, baseline_seconds), parallel=1)
         return [run.purpose for run in ledger]
 
     return launch, ledger, now
@@ -140,6 +151,11 @@ def timed_study(tmp_path, corpus):
 def test_a_short_time_limit_still_leaves_room_for_the_race(timed_study):
     launch, ledger, _ = timed_study
     assert launch("4m").count("race") == 4 and ledger.is_confirmed
+
+
+def test_a_quick_baseline_does_not_give_the_confirmations_time_to_the_search(timed_study):
+    launch, ledger, _ = timed_study
+    assert launch("210s", baseline_seconds=3.0).count("race") == 4 and ledger.is_confirmed
 
 
 def test_a_time_limit_is_shared_out_and_more_time_goes_on(timed_study):

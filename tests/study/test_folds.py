@@ -2,10 +2,11 @@
 
 import pytest
 from recordings import noise
-from studies import Quiet, launch_here, write_space
+from studies import Quiet, launch_here, plan_for, write_space
 
 from sedstudy import api
 from sedstudy.data.loading import load_dataset
+from sedstudy.errors import InputError
 
 
 def write(folder, split, clips=15):
@@ -55,3 +56,32 @@ def test_each_confirmation_run_is_scored_on_its_own_fold(folder, tmp_path):
     assert (len(model.description.members), model.description.validation) == (3, {})
     tested = api.test(study.folder.path, progress=Quiet())
     assert [one["recordings"] for one in tested["comparisons"]] == pytest.approx([3, 3])
+
+
+def test_a_finalist_keeps_its_studys_test_recordings_out_when_the_data_has_grown(folder, tmp_path):
+    first = write(folder, "{validation: 0.2, test: 0.3}")
+    study = launch_here(write_space(tmp_path), folder.path, tmp_path / "study")
+    finalist = study.folder.report / "finalists/trial-0000.yaml"
+    assert plan_for(finalist, None).dataset.parts == first.parts
+
+    grown = write(folder, "{validation: 0.2, test: 0.3}", clips=18)
+    assert names(grown.parts["test"]) != names(first.parts["test"])
+    kept = plan_for(finalist, None).dataset.parts
+    assert names(kept["test"]) == names(first.parts["test"])
+    assert len(kept["strong"]) + len(kept["validation"]) == 18 - len(kept["test"])
+
+
+def test_renamed_groups_are_refused_since_their_draws_would_not_be_paired(folder, tmp_path):
+    def name_sites(prefix):
+        rows = [f"{index}.wav\t0\t1\towl\t{prefix}{index // 2}" for index in range(12)]
+        folder.text("labels.tsv", "filename\tonset\toffset\tevent_label\tsite", *rows)
+
+    for index in range(12):
+        folder.audio(f"train/{index}.wav", noise(index))
+    sources = "train: {strong: {audio: train, labels: labels.tsv}}"
+    folder.text("dataset.yaml", sources, "split: {validation: 0.4, group: site}")
+    name_sites("s")
+    launch_here(write_space(tmp_path), folder.path, tmp_path / "study", report=False)
+    name_sites("site")
+    with pytest.raises(InputError, match="groups have other names"):
+        launch_here(write_space(tmp_path), folder.path, tmp_path / "study", report=False)

@@ -5,6 +5,7 @@ from studies import launch_here, launch_scripted, write_space
 
 from sedstudy import api
 from sedstudy.analysis.finding import name_trial
+from sedstudy.config.space_file import load_space_file
 from sedstudy.errors import InputError
 
 AXES = {
@@ -113,3 +114,11 @@ def test_reuse_trains_only_the_new_cells_and_takes_no_chosen_run_as_fresh(tmp_pa
 
     _, trained = grid("third", ["mean", "max"], 0, reuse=tmp_path / "first")
     assert trained == {(pooling, seed) for pooling in ("mean", "max") for seed in (0, 1)}
+
+
+def test_the_reports_space_has_the_defaults_that_the_study_used(finished_study):
+    study = api.load_study(finished_study)
+    written = load_space_file(finished_study / "report/space.yaml").spec.parameters
+    unwritten = study.settings(0).keys() - written.keys()
+    assert written["train.event_share"] == 0.75
+    assert unwritten <= {"eval.thresholds"}.union(*study.manifest.space.type_defaults.values())

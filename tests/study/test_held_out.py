@@ -104,3 +104,16 @@ def test_a_score_on_part_of_the_listed_clips_says_so_wherever_it_is_shown(
     assert "On validation (9 of 10 clips)" in page
     line = ("train", "--space", space, "--data", own_corpus, "--out", tmp_path / "run")
     assert "9 of 10 clips" in command(*line)[1]
+
+
+def test_the_exported_ensemble_is_the_one_that_was_tested(own_study, tmp_path):
+    folder = StudyFolder.open(own_study)
+    plan = folder.read_ledger().confirmation
+    launch_here(own_study / "report/space.yaml", None, own_study, ["confirm.seeds=3"], report=False)
+    # As when the time ends in the middle of a look: the third seed has run, and does not count.
+    folder.save_confirmation(plan)
+    tested = api.test(own_study)["ensembles"][0]
+    path = api.export(own_study, tested["trial"], tmp_path / "all.safetensors", seeds="all")
+    model = api.load_model(path)
+    assert model.description.members == [1, 2]
+    assert vars(model.description.decoding) == tested["decoding"]

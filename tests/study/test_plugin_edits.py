@@ -82,3 +82,13 @@ def test_train_does_not_go_on_after_an_edit(lab, command, tmp_path):
     assert command(*line)[0] == 0
     lab.write(factor="0.5")
     assert "differs in the code of edited_helper" in command(*line)[2]
+
+
+def test_an_onnx_export_finds_the_plug_ins_where_they_lay(lab, command, tmp_path):
+    lab.write("from sedstudy.models.pooling import Mean\n\nclass Scaled(Mean): ...\n")
+    lab.launch()
+    assert command(*lab.line("train", tmp_path / "run"))[0] == 0
+    for folder, trial in ((lab.study, 0), (tmp_path / "run", None)):
+        sys.path.remove(str(tmp_path))
+        del sys.modules["edited_lab"]
+        assert api.export(folder, trial, tmp_path / f"{folder.name}.onnx").stat().st_size
