@@ -25,9 +25,11 @@ TAIL = 0.025
 """The chance of missing the truth on one side, for a lone 95% interval."""
 LEAST_RECORDING_SHARE = 0.25
 """Of the bootstrap's variance. The share that is taken off as the seeds' is itself uncertain."""
-RECORDINGS_PER_DEGREE = 4
+FEW_RECORDINGS = 20
+"""With no more than these, that share is so uncertain that none is taken off."""
+RECORDINGS_PER_DEGREE = 5
 """A few recordings hold most of a difference, so the bootstrap's variance is less sure than that
-of as many normal values. On real runs it varies like that of a quarter as many."""
+of as many normal values. Intervals on real runs keep their level with a fifth as many."""
 FEWEST_DEGREES = 3
 ROUNDING = 1e-9
 SETTLING_SHARE = 0.75
@@ -161,7 +163,8 @@ def _recordings_margin(contrast: Contrast, values: Floats, recordings: int, tail
     resampled = float(np.mean((contrast.weights @ values[:, 1:]) ** 2))
     # Each run also has luck of its own on each recording, which the seeds' spread already holds.
     of_single_runs = float(contrast.noise(values).variances[1:].mean())
-    variance = max(resampled - of_single_runs, LEAST_RECORDING_SHARE * resampled)
+    least_share = max(min(FEW_RECORDINGS / recordings, 1), LEAST_RECORDING_SHARE)
+    variance = max(resampled - of_single_runs, least_share * resampled)
     unbiased = variance * recordings / (recordings - 1)
     degrees = max((recordings - 1) / RECORDINGS_PER_DEGREE, min(recordings - 1, FEWEST_DEGREES))
     return critical_t(degrees, tail) * math.sqrt(unbiased)
