@@ -99,6 +99,7 @@ class Coordinator:
                 hours,
                 deadline.share_used,
                 deadline.runs_left(self.ledger, len(self.running)),
+                deadline.fits,
                 self._search_is_closed,
             )
             decision = self.scheduler.decide(moment)

@@ -1,5 +1,6 @@
 """Keeps a study within `budget.within`, which counts the time of all its launches."""
 
+import heapq
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -37,6 +38,13 @@ class Deadline:
         """Whether a run that starts now would end in time, as far as that is known."""
         own = ledger.trials[run.trial : run.trial + 1] if run.purpose != "search" else ledger.trials
         return _run_seconds(own) <= self.seconds_left
+
+    def fits(self, trials: Iterable[RunRecord]) -> bool:
+        """Whether one more run of each of these trials, in this order, would end in time."""
+        ends = [0.0] * self.parallel
+        for trial in trials:
+            heapq.heapreplace(ends, ends[0] + SLOWNESS * trial.seconds)
+        return max(ends) <= self.seconds_left
 
     def runs_left(self, ledger: Ledger, running: int) -> int:
         """How many more runs could end in time, if they are as slow as the ones to confirm."""

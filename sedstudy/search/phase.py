@@ -1,7 +1,7 @@
 """What every phase of a study is given, and what it can decide."""
 
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -31,6 +31,8 @@ class Moment:
     """As a share of `budget.within`."""
     runs_left: int = sys.maxsize
     """How many more runs could end within it, beside those that are running."""
+    fits: Callable[[Iterable[RunRecord]], bool] = lambda trials: True
+    """Whether one more run of each of some trials would end within it."""
     search_is_closed: bool = False
     """Whether this launch has gone on to the confirmation. Time that comes free is then for it."""
 

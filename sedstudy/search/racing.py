@@ -50,7 +50,7 @@ class SequentialConfirmation:
             if waiting or any(name.purpose == "race" for name in moment.busy):
                 return waiting
             # A finalist whose run failed drops out of the race.
-            return self._first_look(ledger, plan)
+            return self._first_look(moment, plan)
         following = plan
         if ledger.are_settled(plan.evidence_runs):
             following = self._next_look(moment, plan)
@@ -84,15 +84,28 @@ class SequentialConfirmation:
             concluded=not finalists,
         )
 
-    def _first_look(self, ledger: Ledger, plan: ConfirmationPlan) -> ConfirmationPlan:
+    def _first_look(self, moment: Moment, plan: ConfirmationPlan) -> ConfirmationPlan:
+        ledger = moment.ledger
         race = ledger.complete(plan.race_runs)
-        leaders = self.selector.leaders(ledger, race) if race else plan.finalists[:1]
+        candidates = [run.trial for run in race] or plan.finalists
+        timely = [trial for trial in candidates if self._has_time_for(moment, plan, [trial])]
+        timely = timely or [min(candidates, key=lambda trial: ledger.trials[trial].seconds)]
+        race = [run for run in race if run.trial in timely]
+        leaders = self.selector.leaders(ledger, race) if race else timely[:1]
         affordable = (self.budget - len(plan.racers)) // self.looks[0] - 1
-        leaders = leaders[: max(affordable, 1)]
+        if len(leaders) > affordable or not self._has_time_for(moment, plan, leaders):
+            leaders = leaders[:1]
         counts = {leader: self._look_reached(ledger, leader) for leader in leaders}
         counts = plan.earlier_winners | counts
         every = list(dict.fromkeys([*plan.all_leaders, *leaders]))
         return self._with_counts(ledger, replace(plan, all_leaders=every), counts)
+
+    def _has_time_for(self, moment: Moment, plan: ConfirmationPlan, leaders: list[int]) -> bool:
+        """Whether the first look at these leaders would end in time."""
+        ledger = moment.ledger
+        look = self._with_counts(ledger, plan, dict.fromkeys(leaders, self.looks[0]))
+        waiting = [name for name in look.evidence_runs if not ledger.are_settled([name])]
+        return moment.fits(ledger.trials[name.trial] for name in waiting)
 
     def _look_reached(self, ledger: Ledger, trial: int) -> int:
         """A trial that has led before goes on from where it was. No result of it is dropped."""

@@ -27,6 +27,7 @@ class Scheduler:
         if confirm and confirm.is_sequential:
             sequential = SequentialConfirmation(confirm, selector, folds)
             self.search.reserved_runs = sequential.fewest_runs
+            self.search.reserved_seeds = sequential.looks[0]
             self.phases.append(sequential)
         elif confirm:
             own_seeds = confirm.seeds == "auto" and not confirm.trials and len(space.axes) > 1

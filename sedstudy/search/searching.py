@@ -24,6 +24,8 @@ class Search:
     def __init__(self, space: Space, spec: StudySpec, data: str) -> None:
         self.reserved_runs = 0
         """Under a time limit, the search leaves time for this many runs of the later phases."""
+        self.reserved_seeds = 0
+        """However few its trials, it leaves time to compare one of them on this many seeds."""
         self.space = space
         self.spec = spec
         self.data = data
@@ -51,11 +53,20 @@ class Search:
         if budget.trials and len(moment.ledger.distinct_trials) >= budget.trials:
             return True
         trials = len(moment.ledger.distinct_trials)
-        if moment.time_used > SEARCH_SHARE and trials > 1:
+        if trials > 1 and (moment.time_used > SEARCH_SHARE or self._needs_the_time_left(moment)):
             return True
         if moment.runs_left <= self.reserved_runs and trials >= TRIALS_WORTH_A_RACE:
             return True
         return budget.hours is not None and moment.search_hours >= budget.hours
+
+    def _needs_the_time_left(self, moment: Moment) -> bool:
+        """The next trial, those that are running and the leader may all be as slow as any yet."""
+        ledger = moment.ledger
+        if not (self.reserved_seeds and ledger.complete_trials):
+            return False
+        slowest = max(ledger.complete_trials, key=lambda trial: trial.seconds)
+        searching = [slowest] * (len(moment.busy) + 1)
+        return not moment.fits(searching + [ledger.baseline, slowest] * self.reserved_seeds)
 
     def _record(self, number: int, point: Point, notes: dict[str, Any]) -> RunRecord:
         return RunRecord(

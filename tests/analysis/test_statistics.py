@@ -94,6 +94,23 @@ def test_intervals_cover_the_luck_of_the_recordings_which_seeds_alone_miss(seeds
     assert np.mean([row["seeds_low"] <= 0 <= row["seeds_high"] for row in rows]) < 0.8
 
 
+def test_intervals_cover_a_difference_that_a_few_of_20_recordings_hold():
+    random = np.random.default_rng(0)
+    weights = resample_weights(list(map(str, range(20)))) / 20
+    covered = []
+    for _ in range(600):
+        # The mean gain over all such recordings is 0.1.
+        gains = {"old": np.zeros(20), "new": random.gamma(0.5, 0.2, 20)}
+        systems = {name: [] for name in gains}
+        for name, _ in itertools.product(gains, range(10)):
+            values = weights @ (0.4 + gains[name] + random.normal(0, 0.2, 20))
+            changes = {"psds1": values[1:] - values[0]}
+            systems[name].append(RunScores({"psds1": values[0]}, Resamples(20, changes)))
+        row = compare_systems(systems, ["psds1"], Setting()).rows[0]
+        covered.append(row["low"] <= 0.1 <= row["high"])
+    assert np.mean(covered) >= 0.95
+
+
 def test_the_advice_names_what_the_interval_lacks():
     random = np.random.default_rng(0)
     few_recordings = compared(random, 10, 7, 0.2, 0.005)

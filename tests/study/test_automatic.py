@@ -130,19 +130,19 @@ def timed_study(tmp_path, corpus):
     ledger = Ledger()
     now = [0.0]
 
-    def run(baseline_seconds, job):
-        seconds = baseline_seconds if job.run.trial == 0 else 10.0
+    def run(seconds_of, job):
+        seconds = seconds_of(job)
         now[0] += seconds
         score = job.settings["model.dropout"] + job.run.seed % 7 / 1000
         job.writer.save_resamples(Resamples(100, {name: [0.0, 0.0] for name in ("psds1", "psds2")}))
         yield Epoch(1, {}, {"train": seconds}, {"psds1": score, "psds2": score})
 
-    def launch(within, baseline_seconds=10.0):
+    def launch(within, seconds_of=lambda job: 10.0):
         plan = plan_for(space, corpus, {"budget.within": within})
         scheduler = Scheduler(plan.space, plan.spec, "data")
         coordinator = Coordinator(folder, ledger, scheduler, Launch("now"), Quiet(), lambda: now[0])
         if coordinator.next_run():
-            drive(coordinator, functools.partial(run, baseline_seconds), parallel=1)
+            drive(coordinator, functools.partial(run, seconds_of), parallel=1)
         return [run.purpose for run in ledger]
 
     return launch, ledger, now
@@ -155,7 +155,17 @@ def test_a_short_time_limit_still_leaves_room_for_the_race(timed_study):
 
 def test_a_quick_baseline_does_not_give_the_confirmations_time_to_the_search(timed_study):
     launch, ledger, _ = timed_study
-    assert launch("210s", baseline_seconds=3.0).count("race") == 4 and ledger.is_confirmed
+    purposes = launch("210s", lambda job: 10.0 if job.run.trial else 3.0)
+    assert purposes.count("race") == 4 and ledger.is_confirmed
+
+
+@pytest.mark.parametrize("within", range(240, 400, 20))
+def test_a_study_whose_best_trials_are_slow_is_still_confirmed_in_time(timed_study, within):
+    launch, ledger, now = timed_study
+    launch(
+        f"{within}s", lambda job: 10.0 + 50 * job.settings["model.dropout"] * (job.run.trial > 1)
+    )
+    assert ledger.is_confirmed and now[0] <= within
 
 
 def test_a_time_limit_is_shared_out_and_more_time_goes_on(timed_study):
