@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from sedstudy.analysis.effects import Replication, estimate_effects
 from sedstudy.config.axis import Axis
@@ -94,21 +95,17 @@ def test_intervals_cover_the_luck_of_the_recordings_which_seeds_alone_miss(seeds
     assert np.mean([row["seeds_low"] <= 0 <= row["seeds_high"] for row in rows]) < 0.8
 
 
-def test_intervals_cover_a_difference_that_a_few_of_20_recordings_hold():
+def test_with_20_recordings_their_whole_bootstrap_variance_counts():
     random = np.random.default_rng(0)
-    weights = resample_weights(list(map(str, range(20)))) / 20
-    covered = []
-    for _ in range(600):
-        # The mean gain over all such recordings is 0.1.
-        gains = {"old": np.zeros(20), "new": random.gamma(0.5, 0.2, 20)}
-        systems = {name: [] for name in gains}
-        for name, _ in itertools.product(gains, range(10)):
-            values = weights @ (0.4 + gains[name] + random.normal(0, 0.2, 20))
-            changes = {"psds1": values[1:] - values[0]}
-            systems[name].append(RunScores({"psds1": values[0]}, Resamples(20, changes)))
-        row = compare_systems(systems, ["psds1"], Setting()).rows[0]
-        covered.append(row["low"] <= 0.1 <= row["high"])
-    assert np.mean(covered) >= 0.95
+    systems = {name: system(random, 3, 20, 0.01, 0.05) for name in ("old", "new")}
+    old, new = (
+        np.mean([run.resamples.changes["psds1"] for run in runs], 0) for runs in systems.values()
+    )
+    expected = stats.t.ppf(0.975, 19 / 5) * np.std(new - old) * np.sqrt(20 / 19)
+    row = compare_systems(systems, ["psds1"], Setting()).rows[0]
+    whole = row["high"] - row["difference"]
+    of_seeds = row["seeds_high"] - row["difference"]
+    assert np.sqrt(whole**2 - of_seeds**2) == pytest.approx(expected)
 
 
 def test_the_advice_names_what_the_interval_lacks():
