@@ -63,7 +63,7 @@ def test_a_stored_model_and_a_new_export_predict_as_they_did(stored):
 def test_a_stored_study_on_folds_goes_on_with_the_same_draws(on_folds):
     folder, expected = on_folds
     study = api.load_study(folder / "study")
-    assert study.comparisons.high.tolist() == pytest.approx(expected["high"])
+    assert study.comparisons.difference.tolist() == pytest.approx(expected["difference"])
 
     space = folder / "study/report/space.yaml"
     api.report(folder / "study")
